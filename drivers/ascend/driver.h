@@ -1,0 +1,12 @@
+#ifndef SEAM_DRIVERS_ASCEND_DRIVER_H_
+#define SEAM_DRIVERS_ASCEND_DRIVER_H_
+
+#include "drivers/driver.h"
+
+namespace seam {
+
+Driver AscendDriver();
+
+}  // namespace seam
+
+#endif  // SEAM_DRIVERS_ASCEND_DRIVER_H_

@@ -1,0 +1,59 @@
+// What atc's ONNX parser takes, from Huawei's parser map and published plugins. That promises no
+// kernel for a given chip, so this is a first guess and the converter has the last word.
+#include "drivers/ascend/targets.h"
+
+#include "runtime/pack/conditions.h"
+
+namespace seam {
+namespace {
+
+// Left out although they parse: If, the sequence and random operators, and those whose output size
+// depends on data, which gears cannot have; IsNaN and IsInf, since a 310 saturates and never sees
+// either; Einsum, GRU, GridSample, Tan and Trilu, which ONNX Runtime's provider withholds too.
+constexpr OpSupport kAscendOperators[] = {
+    {"Add And Cast Concat Div Equal Expand Flatten Gather GatherElements GatherND Greater "
+     "GreaterOrEqual Identity Less "
+     "LessOrEqual Max Min Mul Neg Not Or Reshape ScatterElements ScatterND Split Squeeze Sub Sum "
+     "Tile Transpose Unsqueeze Where Xor"},
+    {"ConstantOfShape Range Shape Size"},
+    {"Abs Acos Acosh ArgMax ArgMin Asin Asinh Atan Atanh Ceil Celu Clip Cos Cosh DepthToSpace Elu "
+     "Erf Exp Floor Gemm "
+     "GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish Hardmax LeakyRelu Log LogSoftmax "
+     "LpNormalization LRN MatMul Mean Pow PRelu "
+     "Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softmax Softplus Softsign SpaceToDepth Sqrt "
+     "Tanh ThresholdedRelu TopK",
+     Unit::kAccelerator, OnFloats, "on floats"},
+    {"CumSum Pad ReduceMax ReduceMin ReduceProd ReduceSum Slice", Unit::kAccelerator,
+     HasFixedParameters, "with fixed parameters"},
+    {"AveragePool BatchNormalization Conv ConvTranspose InstanceNormalization LayerNormalization "
+     "MaxPool ReduceLogSum "
+     "ReduceL1 ReduceL2 ReduceLogSumExp ReduceMean ReduceSumSquare Resize",
+     Unit::kAccelerator,
+     [](const NodeView& n) { return OnFloats(n) && HasFixedParameters(n) && HasOneOutput(n); },
+     "on floats, with fixed parameters and one output"},
+    {"LSTM", Unit::kAccelerator,
+     [](const NodeView& n) {
+       return n.In(1).IsConstant() && n.In(2).IsConstant() && !n.Has(4) && !n.Has(7);
+     },
+     "with constant weights, and without lengths or peepholes"},
+};
+
+Target AscendTarget(std::string name) {
+  return {.name = std::move(name),
+          .device = "ascend",
+          .precision = Precision::kFloat16,
+          .operators = {std::begin(kAscendOperators), std::end(kAscendOperators)},
+          .types = {DType::kFloat32, DType::kFloat16, DType::kInt64, DType::kInt32, DType::kUint8,
+                    DType::kBool},
+          .min_opset = 11,
+          .max_opset = 17,  // The manual allows 18, but the plugins for two reductions stop here.
+          .ir_version = 8};
+}
+
+}  // namespace
+
+std::vector<Target> AscendTargets() {
+  return {AscendTarget("ascend-310b"), AscendTarget("ascend-310p"), AscendTarget("ascend-910b")};
+}
+
+}  // namespace seam

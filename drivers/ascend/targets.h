@@ -1,0 +1,14 @@
+#ifndef SEAM_DRIVERS_ASCEND_TARGETS_H_
+#define SEAM_DRIVERS_ASCEND_TARGETS_H_
+
+#include <vector>
+
+#include "runtime/pack/target.h"
+
+namespace seam {
+
+std::vector<Target> AscendTargets();
+
+}  // namespace seam
+
+#endif  // SEAM_DRIVERS_ASCEND_TARGETS_H_

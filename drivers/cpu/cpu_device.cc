@@ -1,0 +1,160 @@
+#include "drivers/cpu/cpu_device.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "drivers/cpu/ort_value.h"
+#include "onnx/onnx_pb.h"
+#include "runtime/kernels/copy.h"
+
+namespace seam {
+namespace {
+
+// Errors come back as statuses, so the runtime's own log would only repeat them.
+Ort::Env& OrtEnvironment() {
+  static Ort::Env& environment = *[] {
+    auto* created = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "seam");
+    created->DisableTelemetryEvents();
+    // One arena for all sessions, or each segment would hold on to its own peak.
+    created->CreateAndRegisterAllocator(
+        Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault), nullptr);
+    return created;
+  }();
+  return environment;
+}
+
+// The runtime's own codes do not tell a bad input from a fault, and a model that loaded fails
+// only for its inputs.
+absl::Status FromOrtError(const Ort::Exception& error) {
+  const absl::string_view message = absl::StripAsciiWhitespace(error.what());
+  const bool memory =
+      absl::StrContains(message, "Failed to allocate") || absl::StrContains(message, "bad_alloc");
+  return {memory ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInvalidArgument,
+          absl::StrCat("ONNX Runtime: ", message)};
+}
+
+// The C interface cannot make an empty sequence, but an operator can.
+Ort::Value EmptySequence(DType dtype) {
+  onnx::ModelProto model;
+  model.set_ir_version(7);
+  model.add_opset_import()->set_version(11);
+  const char* name = "empty";
+  model.mutable_graph()->add_output()->set_name(name);
+  onnx::NodeProto& node = *model.mutable_graph()->add_node();
+  node.set_op_type("SequenceEmpty");
+  node.add_output(name);
+  onnx::AttributeProto& type = *node.add_attribute();
+  type.set_name("dtype");
+  type.set_type(onnx::AttributeProto::INT);
+  type.set_i(static_cast<int>(dtype));
+  const std::string bytes = model.SerializeAsString();
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(1);
+  Ort::Session session(OrtEnvironment(), bytes.data(), bytes.size(), options);
+  return std::move(session.Run(Ort::RunOptions(nullptr), nullptr, nullptr, 0, &name, 1).front());
+}
+
+class CpuSegment : public Segment {
+ public:
+  explicit CpuSegment(Ort::Session session) : session_(std::move(session)) {
+    const Ort::AllocatorWithDefaultOptions allocator;
+    for (size_t i = 0; i < session_.GetInputCount(); ++i) {
+      signature_.inputs.push_back(DescribePort(session_.GetInputNameAllocated(i, allocator).get(),
+                                               session_.GetInputTypeInfo(i)));
+    }
+    for (size_t i = 0; i < session_.GetOutputCount(); ++i) {
+      signature_.outputs.push_back(DescribePort(session_.GetOutputNameAllocated(i, allocator).get(),
+                                                session_.GetOutputTypeInfo(i)));
+    }
+    for (const Port& port : signature_.outputs) output_names_.push_back(port.name.c_str());
+  }
+
+  const Signature& signature() const override { return signature_; }
+
+  absl::Status Run(std::span<const Value> inputs, std::span<Value> outputs) override {
+    try {
+      std::vector<const char*> names;
+      std::vector<Ort::Value> values;
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (std::holds_alternative<None>(inputs[i])) continue;
+        names.push_back(signature_.inputs[i].name.c_str());
+        values.push_back(ToOrt(inputs[i], signature_.inputs[i]));
+      }
+      std::vector<Ort::Value> results =
+          session_.Run(Ort::RunOptions(nullptr), names.data(), values.data(), values.size(),
+                       output_names_.data(), output_names_.size());
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        outputs[i] = FromOrtValue(std::move(results[i]), signature_.outputs[i]);
+        if (auto* tensor = std::get_if<Tensor>(&outputs[i])) KeepLentBytesAlive(inputs, *tensor);
+      }
+      return absl::OkStatus();
+    } catch (const Ort::Exception& error) {
+      return FromOrtError(error);
+    }
+  }
+
+ private:
+  static Ort::Value ToOrt(const Value& value, const Port& port) {
+    if (const auto* tensor = std::get_if<Tensor>(&value)) return ToOrtTensor(*tensor);
+    const auto& sequence = std::get<Sequence>(value);
+    return sequence.items.empty() ? EmptySequence(port.layout.dtype) : ToOrtSequence(sequence);
+  }
+
+  // The runtime may pass an input through as an output, and it does not own those bytes.
+  static void KeepLentBytesAlive(std::span<const Value> inputs, Tensor& output) {
+    for (const Value& input : inputs) {
+      const auto* lent = std::get_if<Tensor>(&input);
+      if (lent != nullptr && lent->data() == output.data())
+        output = Tensor(output.layout(), lent->buffer());
+    }
+  }
+
+  Ort::Session session_;
+  Signature signature_;
+  std::vector<const char*> output_names_;
+};
+
+class CpuDevice : public Device {
+ public:
+  explicit CpuDevice(int threads_per_call) : threads_per_call_(threads_per_call) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<std::unique_ptr<Segment>> Load(const SegmentSource& source) override {
+    try {
+      Ort::Env& environment = OrtEnvironment();
+      Ort::SessionOptions options;
+      options.SetIntraOpNumThreads(source.throwaway ? 1 : threads_per_call_);
+      options.SetGraphOptimizationLevel(source.throwaway ? ORT_DISABLE_ALL : ORT_ENABLE_ALL);
+      options.DisableMemPattern();  // It keeps a plan for every shape ever seen.
+      options.AddConfigEntry("session.intra_op.allow_spinning", "0");
+      // Weights stay out of the arena, which never gives memory back.
+      options.AddConfigEntry("session.use_device_allocator_for_initializers", "1");
+      if (source.throwaway) {
+        options.DisableCpuMemArena().AddConfigEntry("session.disable_prepacking", "1");
+      } else {
+        options.AddConfigEntry("session.use_env_allocators", "1");
+      }
+      return std::make_unique<CpuSegment>(
+          Ort::Session(environment, source.onnx.data(), source.onnx.size(), options));
+    } catch (const Ort::Exception& error) {
+      return FromOrtError(error);
+    }
+  }
+
+ private:
+  const int threads_per_call_;
+  const DeviceInfo info_{.name = "cpu", .description = "ONNX Runtime " + Ort::GetVersionString()};
+};
+
+}  // namespace
+
+std::unique_ptr<Device> MakeCpuDevice(int threads_per_call) {
+  return std::make_unique<CpuDevice>(threads_per_call);
+}
+
+}  // namespace seam

@@ -1,0 +1,189 @@
+// From the vendor's operator lists. A node outside the BPU's limits falls to the vendor's CPU
+// kernel, which has limits of its own. The converter accepts some nodes that the board has no
+// kernel for, so those limits matter most.
+#include "drivers/horizon/targets.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "runtime/pack/conditions.h"
+
+namespace seam {
+namespace {
+
+constexpr Unit kBpu = Unit::kAccelerator;
+constexpr Unit kArm = Unit::kVendorCpu;
+
+bool IsImage(const NodeView& n) { return OnFloats(n) && n.Rank() == 4; }
+bool HasExplicitPads(const NodeView& n) { return n.String("auto_pad", "NOTSET") == "NOTSET"; }
+bool IsPlainWindow(const NodeView& n) {
+  return OnFloats(n) && HasFixedParameters(n) && HasOneOutput(n) && HasExplicitPads(n);
+}
+
+bool HasSymmetricPads(const NodeView& n) {
+  const std::vector<int64_t> pads = n.Ints("pads");
+  return std::ranges::equal(std::span(pads).first(pads.size() / 2),
+                            std::span(pads).last(pads.size() / 2));
+}
+
+bool KernelAtMost(const NodeView& n, int64_t limit) {
+  return n.StaticSize(1, 2) <= limit && n.StaticSize(1, 3) <= limit;
+}
+int64_t KernelVolume(const NodeView& n) {
+  return n.StaticSize(1, 1) * n.StaticSize(1, 2) * n.StaticSize(1, 3);
+}
+
+bool X3Conv(const NodeView& n) {
+  return IsImage(n) && IsPlainWindow(n) && KernelAtMost(n, 7) && n.StaticSize(1, 1) <= 2048 &&
+         KernelVolume(n) <= 32768 &&
+         std::ranges::all_of(n.Ints("dilations"),
+                             [](uint64_t dilation) { return std::has_single_bit(dilation); });
+}
+
+bool X5Conv(const NodeView& n) {
+  return IsImage(n) && IsPlainWindow(n) && KernelAtMost(n, 31) && n.StaticSize(1, 1) <= 8192 &&
+         KernelVolume(n) <= 32767 &&
+         AllAtMost(n, "dilations", AllAtMost(n, "strides", 1) ? 16 : 1) &&
+         AllAtMost(n, "strides", 256) && AllAtMost(n, "pads", 256);
+}
+
+bool BpuDeconv(const NodeView& n) {
+  return IsImage(n) && IsPlainWindow(n) && KernelAtMost(n, 14) && AllAtMost(n, "dilations", 1) &&
+         HasSymmetricPads(n) && n.Ints("strides") == std::vector<int64_t>{2, 2};
+}
+
+bool ArmWindow(const NodeView& n) { return IsImage(n) && IsPlainWindow(n) && HasSymmetricPads(n); }
+bool Pool(const NodeView& n) {
+  return IsImage(n) && IsPlainWindow(n) && AllAtMost(n, "dilations", 1);
+}
+
+// An X5's BPU pads channels too, but the node has no kernel if its neighbours leave it on the CPU.
+bool PadsHeightAndWidth(const NodeView& n) {
+  const auto a = n.PadAmounts();
+  return IsImage(n) && HasFixedParameters(n) && a && std::ranges::min(*a) >= 0 &&
+         (*a)[0] + (*a)[1] + (*a)[4] + (*a)[5] == 0;
+}
+
+bool ResizesHeightAndWidth(const NodeView& n) {
+  const std::string mode = n.String("coordinate_transformation_mode", "half_pixel");
+  return IsImage(n) && HasFixedParameters(n) &&
+         std::ranges::equal(std::span(*n.In(0).shape).first(2),
+                            std::span(*n.Out().shape).first(2)) &&
+         mode != "tf_crop_and_resize" && (n.String("mode", "") != "cubic" || mode == "half_pixel");
+}
+
+bool ReducesHeightAndWidth(const NodeView& n) {
+  return IsImage(n) && n.ReducedAxes() == std::vector<int64_t>{2, 3};
+}
+bool ReducesOneAxis(const NodeView& n) {
+  return OnFloats(n) && n.ReducedAxes().value_or(std::vector<int64_t>()).size() == 1;
+}
+bool ArmReduce(const NodeView& n) {
+  return ReducesOneAxis(n) ||
+         (OnFloats(n) && n.ReducedAxes() && std::ssize(*n.ReducedAxes()) == n.Rank());
+}
+bool ArmBroadcast(const NodeView& n) { return n.Out().rank() <= 5; }
+
+bool ForwardOnly(const NodeView& n) {
+  return OnFloats(n) && n.String("direction", "forward") == "forward" && n.In(1).IsConstant() &&
+         n.In(2).IsConstant() && !n.Has(4) && !n.Has(7);
+}
+
+bool WhereWithFullCondition(const NodeView& n) {
+  return n.In(0).shape == n.Out().shape &&
+         (n.Out().dtype == DType::kFloat32 || n.Out().dtype == DType::kInt64);
+}
+
+constexpr OpSupport kX3Operators[] = {
+    {"Conv", kBpu, X3Conv},
+    {"AveragePool", kBpu,
+     [](const NodeView& n) { return Pool(n) && AllAtMost(n, "kernel_shape", 7); }},
+    {"Add Mul Sum", kBpu, [](const NodeView& n) { return OnFloats(n) && ArmBroadcast(n); }},
+    {"Cos Sigmoid Sin Softplus Sqrt Tanh", kBpu, OnFloats},
+    {"Gemm MatMul", kBpu, [](const NodeView& n) { return OnFloats(n) && !n.In(1).from_data; }},
+    {"Conv", kArm, ArmWindow, "in 2-D, with a kernel up to 7 or with symmetric pads"},
+};
+
+constexpr OpSupport kX5Operators[] = {
+    {"Conv", kBpu, X5Conv},
+    {"AveragePool", kBpu, Pool},
+    {"Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Div Elu Erf Floor Gemm HardSigmoid "
+     "Log MatMul Max Mul Round Selu Sigmoid Sign Sin "
+     "Sinh Softplus Softsign Sqrt Sub Sum Tan Tanh",
+     kBpu, OnFloats},
+    {"ReduceMax ReduceMean ReduceSum", kBpu, ReducesOneAxis},
+    {"Conv", kArm,
+     [](const NodeView& n) { return n.Rank() <= 5 && IsPlainWindow(n) && HasSymmetricPads(n); },
+     "with a 2-D kernel up to 31 or with symmetric pads"},
+    {"Mod", kArm},
+};
+
+// After each chip's own lines.
+constexpr OpSupport kCommonOperators[] = {
+    {"Pad", kBpu, PadsHeightAndWidth,
+     "on floats of rank 4, adding a fixed amount to height and width"},
+    {"ConvTranspose", kBpu, BpuDeconv},
+    {"ConvTranspose", kArm, ArmWindow, "in 2-D, with fixed weights and symmetric pads"},
+    {"MaxPool", kBpu, Pool, "in 2-D, without dilation or indices"},
+    {"AveragePool", kArm, Pool, "in 2-D, without dilation"},
+    {"GlobalAveragePool GlobalMaxPool", kBpu, IsImage, "in 2-D"},
+    {"Resize", kBpu, ResizesHeightAndWidth, "on height and width, by fixed amounts"},
+    {"ReduceMean", kBpu, ReducesHeightAndWidth},
+    {"Exp LeakyRelu Reciprocal Relu", kBpu, OnFloats, "on floats"},
+    {"BatchNormalization Clip PRelu Pow", kBpu,
+     [](const NodeView& n) { return OnFloats(n) && HasFixedParameters(n) && HasOneOutput(n); },
+     "on floats, with fixed parameters"},
+    {"Concat Flatten Identity Reshape Squeeze Unsqueeze Cast Not And Or Gather", kArm},
+    {"Expand Slice Tile", kArm, HasFixedParameters, "with fixed parameters"},
+    {"Add Div Equal Greater Less Max Min Mul Sub Sum", kArm, ArmBroadcast, "up to rank 5"},
+    {"Pow", kArm, [](const NodeView& n) { return OnFloats(n) && ArmBroadcast(n); },
+     "on floats, up to rank 5"},
+    {"Transpose", kArm,
+     [](const NodeView& n) { return OnFloats(n) || n.In(0).dtype == DType::kInt32; },
+     "on float32 and int32"},
+    {"Abs Acos Acosh ArgMax ArgMin Asin Asinh Atan Atanh Ceil Cos Cosh DepthToSpace Elu Erf Floor "
+     "GatherElements GatherND Gemm HardSigmoid Log LogSoftmax LRN "
+     "MatMul Neg Round ScatterElements ScatterND Selu Sigmoid Sign Sin Sinh Softmax Softplus "
+     "Softsign SpaceToDepth Split Sqrt Tan Tanh",
+     kArm, OnFloats, "on floats"},
+    {"CumSum InstanceNormalization", kArm,
+     [](const NodeView& n) { return OnFloats(n) && HasFixedParameters(n); },
+     "on floats, with fixed parameters"},
+    {"ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+     "ReduceSumSquare",
+     kArm, ArmReduce, "on floats, along one axis or all"},
+    {"GRU LSTM RNN", kArm, ForwardOnly, "forwards, with constant weights and without lengths"},
+    {"Where", kArm, WhereWithFullCondition,
+     "on float32 or int64, with a condition of the result's shape"},
+};
+
+Target HorizonTarget(std::string name, std::span<const OpSupport> own, int max_opset,
+                     int ir_version) {
+  Target target{.name = std::move(name),
+                .device = "horizon",
+                .precision = Precision::kInt8,
+                .operators = {own.begin(), own.end()},
+                .types = {DType::kFloat32, DType::kInt64, DType::kInt32, DType::kBool},
+                .min_opset = 11,
+                .max_opset = max_opset,
+                .ir_version = ir_version,
+                .max_inputs = 32,
+                .max_outputs = 32,
+                .plain_inputs = true,
+                .folds_shapes = true};
+  target.operators.insert(target.operators.end(), std::begin(kCommonOperators),
+                          std::end(kCommonOperators));
+  return target;
+}
+
+}  // namespace
+
+// Little of the S100's list is public, so it starts from the X5's.
+std::vector<Target> HorizonTargets() {
+  return {HorizonTarget("rdk-x3", kX3Operators, 11, 7),
+          HorizonTarget("rdk-x5", kX5Operators, 11, 7),
+          HorizonTarget("rdk-s100", kX5Operators, 19, 9)};
+}
+
+}  // namespace seam

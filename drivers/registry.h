@@ -1,0 +1,19 @@
+#ifndef SEAM_DRIVERS_REGISTRY_H_
+#define SEAM_DRIVERS_REGISTRY_H_
+
+#include <span>
+
+#include "drivers/driver.h"
+
+namespace seam {
+
+std::span<const Driver> AllDrivers();
+
+// Their errors list the names that there are.
+absl::StatusOr<const Target*> FindTarget(absl::string_view name);
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(absl::string_view name,
+                                                   const DeviceOptions& options);
+
+}  // namespace seam
+
+#endif  // SEAM_DRIVERS_REGISTRY_H_

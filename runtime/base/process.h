@@ -1,0 +1,37 @@
+#ifndef SEAM_RUNTIME_BASE_PROCESS_H_
+#define SEAM_RUNTIME_BASE_PROCESS_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/base/files.h"
+
+namespace seam {
+
+// Runs a program, found on PATH, in `folder`. No shell sees the arguments. Its output and errors go
+// to the file `log`. Returns the exit status, or 128 plus a signal; NOT_FOUND if it cannot start.
+absl::StatusOr<int> RunProgram(const std::vector<std::string>& arguments, const Path& folder,
+                               const Path& log);
+
+// Quoted if need be, for a command that a user will paste.
+std::string ShellWord(absl::string_view word);
+
+// A new folder for temporary files, removed with its content at the end.
+class ScratchFolder {
+ public:
+  static absl::StatusOr<ScratchFolder> Create();
+
+  const Path& path() const { return *path_; }
+
+ private:
+  struct Remover {
+    void operator()(Path* path) const;
+  };
+
+  std::unique_ptr<Path, Remover> path_;
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BASE_PROCESS_H_

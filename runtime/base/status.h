@@ -1,0 +1,48 @@
+// Short ways to make, annotate and pass on an absl::Status.
+#ifndef SEAM_RUNTIME_BASE_STATUS_H_
+#define SEAM_RUNTIME_BASE_STATUS_H_
+
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+
+namespace seam {
+
+template <typename... Parts>
+absl::Status InvalidArgument(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+// Puts "CONTEXT: " before the message of an error.
+template <typename... Parts>
+absl::Status Annotate(const absl::Status& status, const Parts&... context) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(context..., ": ", status.message())};
+}
+
+template <typename T, typename... Parts>
+absl::StatusOr<T> Annotate(absl::StatusOr<T> result, const Parts&... context) {
+  if (result.ok()) return result;
+  return Annotate(result.status(), context...);
+}
+
+#define RETURN_IF_ERROR(...)                                                             \
+  do {                                                                                   \
+    if (absl::Status seam_status = (__VA_ARGS__); !seam_status.ok()) return seam_status; \
+  } while (false)
+
+#define SEAM_JOIN_TOKENS(a, b) a##b
+#define SEAM_LINE_NAME(name, line) SEAM_JOIN_TOKENS(name, line)
+#define SEAM_ASSIGN_OR_RETURN(result, target, ...)     \
+  auto result = (__VA_ARGS__);                         \
+  if (!result.ok()) return std::move(result).status(); \
+  target = *std::move(result)
+
+#define ASSIGN_OR_RETURN(target, ...) \
+  SEAM_ASSIGN_OR_RETURN(SEAM_LINE_NAME(seam_result, __LINE__), target, __VA_ARGS__)
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BASE_STATUS_H_

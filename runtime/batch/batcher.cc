@@ -1,0 +1,215 @@
+#include "runtime/batch/batcher.h"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "runtime/batch/watcher.h"
+
+namespace seam {
+
+// A batch under way.
+struct Batcher::Flight {
+  // An error only when nobody wants the result any more.
+  absl::Status CheckWanted() const {
+    absl::Status status;
+    for (const auto& ticket : tickets) {
+      status = ticket->request.CheckWanted();
+      if (status.ok()) break;
+    }
+    return status;
+  }
+
+  Tickets tickets;
+  double volume = 0;
+  AxisSizes sizes;
+  std::optional<Watcher> watcher;
+  absl::Time chosen;
+  absl::Time started;
+};
+
+// An accelerator gets one lane more than it can run, whose CPU steps overlap the others' calls.
+Batcher::Batcher(const BatchRules& rules, Program& program, const Processors& processors)
+    : rules_(rules),
+      program_(program),
+      threads_(*processors.cpu_threads),
+      max_lanes_(processors.accelerator == nullptr ? threads_.threads()
+                                                   : processors.accelerator_thread->threads() + 1),
+      limits_{.max_rows = rules.max_rows()} {
+  const auto buckets = rules.interface().buckets.find(rules.row_axis());
+  if (buckets != rules.interface().buckets.end()) limits_.row_buckets = buckets->second;
+}
+
+Batcher::~Batcher() {
+  const absl::MutexLock lock(&mutex_,
+                             absl::Condition(+[](size_t* lanes) { return *lanes == 0; }, &lanes_));
+}
+
+void Batcher::Submit(Request request, Member member, Reply reply) {
+  auto ticket = std::make_unique<Ticket>(std::move(request), std::move(member), std::move(reply));
+  ticket->arrived = absl::Now();
+  const BatchRules::Fit& fit = ticket->member.fit;
+  ticket->waiting = {.rows = fit.rows, .priority = ticket->request.priority};
+  if (ticket->request.watch.empty()) ticket->waiting.group = fit.group;
+  for (const auto& [axis, size] : fit.sizes) {
+    if (axis != rules_.row_axis())
+      ticket->waiting.lengths.push_back(rules_.interface().RoundUp(axis, size));
+  }
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (queue_.size() < kMaxQueued) {
+      queue_.push_back(std::move(ticket));
+      OpenLanes();
+      return;
+    }
+  }
+  Answer(*ticket, absl::ResourceExhaustedError(absl::StrCat("the model already has ", kMaxQueued,
+                                                            " requests waiting; try again later")));
+}
+
+void Batcher::CountRefusal() {
+  const absl::MutexLock lock(&mutex_);
+  statistics_.failure.Add(absl::ZeroDuration());
+}
+
+Statistics Batcher::statistics() const {
+  const absl::MutexLock lock(&mutex_);
+  return statistics_;
+}
+
+void Batcher::OpenLanes() {
+  for (size_t i = 0; i < queue_.size() && lanes_ < max_lanes_; ++i, ++lanes_)
+    threads_.Post([this] { RunLane(); });
+}
+
+void Batcher::RunLane() {
+  DropAbandoned();
+  const std::shared_ptr<Flight> flight = TakeBatch();
+  if (flight == nullptr) return;
+
+  std::vector<const Member*> members;
+  for (const auto& ticket : flight->tickets) members.push_back(&ticket->member);
+  Batch batch = Merge(rules_, members);
+  flight->sizes = batch.sizes;
+  Job job{.inputs = std::move(batch.inputs),
+          .sizes = std::move(batch.sizes),
+          .interrupted = [&batch = *flight] { return batch.CheckWanted(); }};
+  const std::set<std::string>& watch = flight->tickets.front()->request.watch;
+  if (!watch.empty()) job.observer = &flight->watcher.emplace(watch);
+  flight->started = absl::Now();
+  program_.Run(std::move(job), [this, flight](const absl::StatusOr<JobResult>& result) {
+    Land(*flight, result);
+    threads_.Post([this] { RunLane(); });  // Behind other models' work.
+  });
+}
+
+void Batcher::DropAbandoned() {
+  Tickets abandoned;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (auto& ticket : queue_) {
+      if (!ticket->request.CheckWanted().ok()) abandoned.push_back(std::move(ticket));
+    }
+    std::erase(queue_, nullptr);
+  }
+  for (const auto& ticket : abandoned) Answer(*ticket, ticket->request.CheckWanted());
+}
+
+// Closes the lane if there is nothing to take.
+std::shared_ptr<Batcher::Flight> Batcher::TakeBatch() {
+  const absl::MutexLock lock(&mutex_);
+  if (queue_.empty()) {
+    --lanes_;
+    return nullptr;
+  }
+  std::vector<Waiting> waiting;
+  waiting.reserve(queue_.size());
+  for (const auto& ticket : queue_) waiting.push_back(ticket->waiting);
+  const Choice choice = ChooseBatch(waiting, limits_, costs_.Overhead());
+
+  auto flight = std::make_shared<Flight>();
+  flight->volume = choice.volume;
+  flight->chosen = absl::Now();
+  for (const size_t position : choice.members)
+    flight->tickets.push_back(std::move(queue_[position]));
+  std::erase(queue_, nullptr);
+  for (const auto& ticket : queue_) ++ticket->waiting.passed_over;
+  return flight;
+}
+
+void Batcher::Land(Flight& flight, const absl::StatusOr<JobResult>& result) {
+  if (!result.ok()) {
+    // One member's values or size may be the cause, and the others must not suffer for it.
+    const bool blames_inputs =
+        absl::IsInvalidArgument(result.status()) || absl::IsResourceExhausted(result.status());
+    if (blames_inputs && flight.tickets.size() > 1) {
+      RetrySeparately(std::move(flight.tickets));
+      return;
+    }
+    for (const auto& ticket : flight.tickets) Answer(*ticket, result.status());
+    return;
+  }
+  const absl::Time finished = absl::Now();
+  std::vector<absl::StatusOr<Response>> responses;
+  int64_t rows = 0;
+  for (const auto& ticket : flight.tickets) {
+    responses.push_back(ResponseFor(flight, *result, ticket->member, rows));
+    rows += ticket->member.fit.rows;
+  }
+  const auto add_phases = [&, split = absl::Now() - finished](Statistics::Phases& phases) {
+    phases.merge.Add(flight.started - flight.chosen);
+    phases.run.Add(finished - flight.started);
+    phases.split.Add(split);
+  };
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (result->usage.fallback_steps == 0) costs_.Record(flight.volume, result->usage.busy);
+    ++statistics_.batches;
+    statistics_.rows += rows;
+    add_phases(statistics_.by_batch_rows[rows]);
+    for (const auto& ticket : flight.tickets) {
+      statistics_.queue.Add(flight.chosen - ticket->arrived);
+      add_phases(statistics_.by_request);
+    }
+  }
+  for (size_t i = 0; i < responses.size(); ++i) Answer(*flight.tickets[i], std::move(responses[i]));
+}
+
+absl::StatusOr<Response> Batcher::ResponseFor(const Flight& flight, const JobResult& result,
+                                              const Member& member, int64_t first_row) const {
+  Response response{.outputs = result.outputs, .usage = result.usage};
+  for (size_t i = 0; i < response.outputs.size(); ++i) {
+    Value& value = response.outputs[i].value;
+    ASSIGN_OR_RETURN(value, Extract(rules_, rules_.interface().outputs[i], value, flight.sizes,
+                                    member, first_row));
+  }
+  if (!flight.watcher) return response;
+  for (const auto& [name, slot, value] : flight.watcher->sightings()) {
+    ASSIGN_OR_RETURN(Value own, Extract(rules_, *slot, value, flight.sizes, member, first_row));
+    response.watched.push_back({name, std::move(own)});
+  }
+  return response;
+}
+
+void Batcher::RetrySeparately(Tickets tickets) {
+  for (const auto& ticket : tickets) ticket->waiting.group = {};
+  const absl::MutexLock lock(&mutex_);
+  queue_.insert(queue_.begin(), std::make_move_iterator(tickets.begin()),
+                std::make_move_iterator(tickets.end()));
+  OpenLanes();
+}
+
+// The statistics come first, so that a client that has its answer finds it counted.
+void Batcher::Answer(Ticket& ticket, absl::StatusOr<Response> response) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    statistics_.last_reply = absl::Now();
+    (response.ok() ? statistics_.success : statistics_.failure)
+        .Add(statistics_.last_reply - ticket.arrived);
+  }
+  std::move(ticket.reply)(std::move(response));
+}
+
+}  // namespace seam

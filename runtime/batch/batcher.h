@@ -1,0 +1,72 @@
+#ifndef SEAM_RUNTIME_BATCH_BATCHER_H_
+#define SEAM_RUNTIME_BATCH_BATCHER_H_
+
+#include <memory>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "runtime/batch/merge.h"
+#include "runtime/batch/policy.h"
+#include "runtime/batch/request.h"
+#include "runtime/exec/program.h"
+
+namespace seam {
+
+// Queues a model's requests, runs them in batches and answers each exactly once. Thread-safe.
+//
+// A few lanes each run one batch at a time, and choose the next only when they are free. So a
+// request on an idle model starts at once, and batches form from what came in the meantime.
+class Batcher {
+ public:
+  static constexpr size_t kMaxQueued = 1024;
+
+  Batcher(const BatchRules& rules, Program& program, const Processors& processors);
+
+  // Waits for every answer.
+  ~Batcher();
+
+  // `member` holds the request's inputs. `reply` may be called before this returns.
+  void Submit(Request request, Member member, Reply reply);
+
+  // Counts a request that was refused before it came here.
+  void CountRefusal();
+
+  Statistics statistics() const;
+
+ private:
+  struct Ticket {
+    Request request;
+    Member member;
+    Reply reply;
+    Waiting waiting;
+    absl::Time arrived;
+  };
+  using Tickets = std::vector<std::unique_ptr<Ticket>>;
+  struct Flight;
+
+  void OpenLanes() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void RunLane();
+  void DropAbandoned();
+  std::shared_ptr<Flight> TakeBatch();
+  void Land(Flight& flight, const absl::StatusOr<JobResult>& result);
+  absl::StatusOr<Response> ResponseFor(const Flight& flight, const JobResult& result,
+                                       const Member& member, int64_t first_row) const;
+  void RetrySeparately(Tickets tickets);
+  void Answer(Ticket& ticket, absl::StatusOr<Response> response);
+
+  const BatchRules& rules_;
+  Program& program_;
+  WorkQueue& threads_;
+  const size_t max_lanes_;
+  BatchLimits limits_;
+
+  mutable absl::Mutex mutex_;
+  Tickets queue_ ABSL_GUARDED_BY(mutex_);
+  size_t lanes_ ABSL_GUARDED_BY(mutex_) = 0;
+  CostModel costs_ ABSL_GUARDED_BY(mutex_);
+  Statistics statistics_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BATCH_BATCHER_H_

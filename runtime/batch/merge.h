@@ -1,0 +1,33 @@
+// Putting requests together into one run's inputs, and taking its outputs apart.
+#ifndef SEAM_RUNTIME_BATCH_MERGE_H_
+#define SEAM_RUNTIME_BATCH_MERGE_H_
+
+#include <span>
+#include <vector>
+
+#include "runtime/batch/rules.h"
+
+namespace seam {
+
+// An admitted request.
+struct Member {
+  NamedValues inputs;
+  BatchRules::Fit fit;
+};
+
+struct Batch {
+  NamedValues inputs;
+  AxisSizes sizes;  // Rounded up to buckets.
+};
+
+// The members are of one group. Spare rows repeat the last real one.
+Batch Merge(const BatchRules& rules, std::span<const Member* const> members);
+
+// One member's part of a value of the batch, whose rows start at `first_row`. Dense.
+absl::StatusOr<Value> Extract(const BatchRules& rules, const ValueSpec& spec, const Value& whole,
+                              const AxisSizes& batch_sizes, const Member& member,
+                              int64_t first_row);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BATCH_MERGE_H_

@@ -1,0 +1,50 @@
+#ifndef SEAM_RUNTIME_BATCH_MODEL_H_
+#define SEAM_RUNTIME_BATCH_MODEL_H_
+
+#include <memory>
+#include <vector>
+
+#include "runtime/batch/batcher.h"
+#include "runtime/bundle/bundle.h"
+
+namespace seam {
+
+// A bundle that takes requests. Every way into Seam, the daemon or a command, ends here.
+// Thread-safe. The destructor waits for every answer.
+class Model {
+ public:
+  static absl::StatusOr<std::unique_ptr<Model>> Load(Bundle bundle, const Processors& processors);
+
+  const manifest::Manifest& manifest() const { return manifest_; }
+  const Interface& interface() const { return rules_.interface(); }
+  const BatchRules& rules() const { return rules_; }
+  const DeviceInfo& device() const { return device_; }
+  const std::vector<ValueSpec>& slots() const { return program_->slots(); }
+  Statistics statistics() const { return batcher_.statistics(); }
+
+  // Calls `reply` exactly once, perhaps before returning.
+  void Submit(Request request, Reply reply);
+
+  // Not for a CPU thread, since it blocks.
+  absl::StatusOr<Response> SubmitAndWait(Request request);
+
+ private:
+  struct Parts;
+
+  Model(manifest::Manifest manifest, BatchRules rules, std::unique_ptr<Program> program,
+        const Processors& processors);
+
+  // Runs a request with more rows than the largest bucket, one part after another.
+  void SubmitNextPart(std::unique_ptr<Parts> parts);
+  absl::StatusOr<Response> JoinParts(const std::vector<Response>& parts) const;
+
+  const manifest::Manifest manifest_;
+  const BatchRules rules_;
+  const DeviceInfo& device_;
+  const std::unique_ptr<Program> program_;
+  Batcher batcher_;
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BATCH_MODEL_H_

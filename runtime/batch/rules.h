@@ -1,0 +1,56 @@
+#ifndef SEAM_RUNTIME_BATCH_RULES_H_
+#define SEAM_RUNTIME_BATCH_RULES_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/bundle/interface.h"
+
+namespace seam {
+
+// How a model's requests may be put together, from its manifest.
+class BatchRules {
+ public:
+  // What decides which batches a request can join.
+  struct Fit {
+    AxisSizes sizes;
+    int64_t rows = 1;
+    bool paddable = false;
+    std::string group;  // Requests of one group can share a run. Empty: this one runs alone.
+  };
+
+  static absl::StatusOr<BatchRules> Parse(const manifest::Manifest& manifest);
+
+  const Interface& interface() const { return interface_; }
+  bool merges() const { return !batching_.row_axis().empty(); }
+  const std::string& row_axis() const { return batching_.row_axis(); }
+  const auto& padded_axes() const { return batching_.padded_axes(); }
+
+  // The most rows that merging puts in one run.
+  int64_t max_rows() const;
+
+  // Whether a request with so many rows has to run in parts.
+  bool MustSplit(int64_t rows) const;
+
+  // Where the value has its rows, if it has any.
+  std::optional<int> RowPosition(const ValueSpec& spec) const;
+
+  // What the input is padded with.
+  double FillValue(const std::string& input) const;
+
+  // Checks a request and puts its inputs in order, as Interface::Admit does.
+  absl::StatusOr<Fit> Admit(NamedValues& inputs) const;
+
+ private:
+  absl::Status CheckBuckets(const AxisSizes& sizes) const;
+  bool CanPad(const NamedValues& inputs, const AxisSizes& sizes) const;
+  std::string GroupOf(const NamedValues& inputs, const Fit& fit) const;
+
+  Interface interface_;
+  manifest::Batching batching_;
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BATCH_RULES_H_

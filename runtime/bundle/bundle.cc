@@ -1,0 +1,123 @@
+#include "runtime/bundle/bundle.h"
+
+#include <utility>
+
+#include "absl/strings/strip.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/text_format.h"
+#include "runtime/base/sha256.h"
+
+namespace seam {
+namespace {
+
+struct FirstParseError : google::protobuf::io::ErrorCollector {
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (text.empty()) text = absl::StrCat("line ", line + 1, ": ", message);
+  }
+
+  std::string text;
+};
+
+// Prints each value's description on one line, which makes a manifest a third as long.
+class OneLinePrinter : public google::protobuf::TextFormat::MessagePrinter {
+ public:
+  void Print(const google::protobuf::Message& message, bool /*single_line_mode*/,
+             google::protobuf::TextFormat::BaseTextGenerator* generator) const override {
+    google::protobuf::TextFormat::Printer printer;
+    printer.SetSingleLineMode(true);
+    printer.SetUseUtf8StringEscaping(true);
+    std::string line;
+    printer.PrintToString(message, &line);
+    generator->PrintString(absl::StrCat(absl::StripSuffix(line, " "), "\n"));
+  }
+};
+
+std::string ManifestText(const manifest::Manifest& manifest) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetUseUtf8StringEscaping(true);
+  printer.SetUseShortRepeatedPrimitives(true);
+  for (const auto* type : {manifest::ValueInfo::descriptor(), manifest::Variant::descriptor()}) {
+    printer.RegisterMessagePrinter(type, new OneLinePrinter);  // Which the printer then owns.
+  }
+  std::string text;
+  printer.PrintToString(manifest, &text);
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<manifest::Manifest> Bundle::ParseManifest(absl::string_view text) {
+  const std::string content(absl::StripPrefix(text, "\xEF\xBB\xBF"));  // Windows editors add it.
+  google::protobuf::TextFormat::Parser parser;
+  FirstParseError error;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(100);
+  manifest::Manifest manifest;
+  const bool parsed = parser.ParseFromString(content, &manifest);
+  // The version stands first, so a newer bundle is known as such even if the rest is not.
+  if (manifest.format_version() > kBundleFormatVersion) {
+    return InvalidArgument("format version ", manifest.format_version(),
+                           " is newer than this Seam reads (", kBundleFormatVersion,
+                           "); upgrade Seam");
+  }
+  if (!parsed) return InvalidArgument(error.text);
+  if (manifest.format_version() == 0) {
+    return InvalidArgument("it must begin with \"format_version: ", kBundleFormatVersion, "\"");
+  }
+  return manifest;
+}
+
+absl::StatusOr<Bundle> Bundle::Open(const Path& folder) {
+  const Path path = folder / kManifestFile;
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  Bundle bundle;
+  ASSIGN_OR_RETURN(bundle.manifest_, Annotate(ParseManifest(text), path.string()));
+  bundle.folder_ = folder;
+  return bundle;
+}
+
+absl::Status Bundle::CheckReplaceable(const Path& folder) {
+  std::error_code error;
+  if (!Exists(folder) || IsBundle(folder) ||
+      (IsFolder(folder) && std::filesystem::is_empty(folder, error))) {
+    return absl::OkStatus();
+  }
+  return absl::AlreadyExistsError(
+      absl::StrCat(folder.string(), " exists and is not a bundle, so it is left alone"));
+}
+
+void Bundle::AddFile(const std::string& name, std::string bytes) {
+  added_[name] = std::make_shared<const std::string>(std::move(bytes));
+}
+
+absl::StatusOr<std::shared_ptr<const std::string>> Bundle::Read(const std::string& name) const {
+  if (const auto added = added_.find(name); added != added_.end()) return added->second;
+  ASSIGN_OR_RETURN(const Path path, PathWithin(folder_, name));
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
+  const auto checksum = manifest_.sha256().find(name);
+  if (checksum != manifest_.sha256().end() && checksum->second != Sha256(bytes)) {
+    return absl::DataLossError(absl::StrCat(
+        path.string(),
+        " does not match its checksum in the manifest; copy or pack the bundle again"));
+  }
+  return std::make_shared<const std::string>(std::move(bytes));
+}
+
+absl::StatusOr<Path> Bundle::Locate(const std::string& name) const {
+  RETURN_IF_ERROR(Read(name).status());
+  return PathWithin(folder_, name);
+}
+
+absl::Status Bundle::Write(const Path& folder) const {
+  RETURN_IF_ERROR(CheckReplaceable(folder));
+  return ReplaceAtomically(folder, [&](const Path& temporary) {
+    manifest::Manifest manifest = manifest_;
+    for (const auto& [name, bytes] : added_) {
+      RETURN_IF_ERROR(WriteFile(temporary / name, *bytes));
+      (*manifest.mutable_sha256())[name] = Sha256(*bytes);
+    }
+    return WriteFile(temporary / kManifestFile, ManifestText(manifest));
+  });
+}
+
+}  // namespace seam

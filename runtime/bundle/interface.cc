@@ -1,0 +1,137 @@
+#include "runtime/bundle/interface.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "runtime/kernels/convert.h"
+
+namespace seam {
+namespace {
+
+// Learns the axes' sizes from one input after another.
+class AxisBinder {
+ public:
+  absl::Status Bind(const ValueSpec& spec, const Value& value) {
+    if (!HasKindAndType(spec, value)) return Mismatch(spec, value);
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor == nullptr || spec.any_rank) return absl::OkStatus();
+    if (tensor->shape().size() != spec.shape.size()) return Mismatch(spec, value);
+    for (int i = 0; i < tensor->rank(); ++i) {
+      const std::optional<std::string> axis =
+          spec.shape[i] ? spec.shape[i]->AsAxis() : std::nullopt;
+      if (!axis) continue;
+      const int64_t size = sizes_.try_emplace(*axis, tensor->shape()[i]).first->second;
+      const absl::string_view source = sources_.try_emplace(*axis, spec.name).first->second;
+      if (size != tensor->shape()[i]) {
+        return InvalidArgument(Mismatch(spec, value).message(), ", and '", source, "' has ", *axis,
+                               " = ", size);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // What can be checked only once every axis is bound.
+  absl::Status Check(const ValueSpec& spec, const Value& value) const {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor == nullptr) return absl::OkStatus();
+    if (spec.ShapeAt(sizes_, tensor->shape()) != tensor->shape()) return Mismatch(spec, value);
+    if (!spec.range) return absl::OkStatus();
+    return CheckRange(*tensor, static_cast<double>(spec.range->min),
+                      static_cast<double>(spec.range->max));
+  }
+
+  const AxisSizes& sizes() const { return sizes_; }
+
+ private:
+  static bool HasKindAndType(const ValueSpec& spec, const Value& value) {
+    if (const auto* tensor = std::get_if<Tensor>(&value))
+      return !spec.sequence && tensor->dtype() == spec.dtype;
+    if (const auto* sequence = std::get_if<Sequence>(&value)) {
+      return spec.sequence && std::ranges::all_of(sequence->items, [&](const Tensor& item) {
+               return item.dtype() == spec.dtype;
+             });
+    }
+    return spec.optional;
+  }
+
+  static absl::Status Mismatch(const ValueSpec& spec, const Value& value) {
+    return InvalidArgument("expected ", spec.ToString(), ", but got ", Describe(value));
+  }
+
+  AxisSizes sizes_;
+  std::map<std::string, absl::string_view> sources_;
+};
+
+absl::StatusOr<NamedValues> InModelOrder(const std::vector<ValueSpec>& specs,
+                                         const NamedValues& values) {
+  for (const NamedValue& given : values) {
+    if (std::ranges::find(specs, given.name, &ValueSpec::name) == specs.end()) {
+      return InvalidArgument("unknown input '", given.name, "'; the model takes ",
+                             specs.empty() ? "none" : QuotedNames(specs));
+    }
+    if (FindValue(values, given.name) != &given.value)
+      return InvalidArgument("input '", given.name, "' is given twice");
+  }
+  NamedValues ordered;
+  for (const ValueSpec& spec : specs) {
+    const Value* value = FindValue(values, spec.name);
+    if (value == nullptr && !spec.optional) {
+      return InvalidArgument("input '", spec.name, "' is missing; expected ", spec.ToString());
+    }
+    ordered.push_back({spec.name, value == nullptr ? Value() : *value});
+  }
+  return ordered;
+}
+
+}  // namespace
+
+absl::StatusOr<Interface> Interface::Parse(const manifest::Manifest& manifest) {
+  Interface interface;
+  for (const manifest::ValueInfo& input : manifest.inputs()) {
+    for (const std::string& text : input.shape()) {
+      if (const auto axis = Size::Parse(text).value_or(0).AsAxis()) interface.axes.insert(*axis);
+    }
+  }
+  for (const manifest::ValueInfo& input : manifest.inputs()) {
+    ASSIGN_OR_RETURN(interface.inputs.emplace_back(), ValueSpec::Parse(input, interface.axes));
+  }
+  for (const manifest::ValueInfo& output : manifest.outputs()) {
+    ASSIGN_OR_RETURN(interface.outputs.emplace_back(), ValueSpec::Parse(output, interface.axes));
+  }
+  if (interface.outputs.empty()) return InvalidArgument("the model has no outputs");
+  for (const manifest::Axis& axis : manifest.axes()) {
+    if (!interface.axes.contains(axis.name()))
+      return InvalidArgument("no input has the axis '", axis.name(), "'");
+    if (axis.buckets().empty()) continue;
+    if (axis.buckets(0) < 1 ||
+        std::ranges::adjacent_find(axis.buckets(), std::greater_equal()) != axis.buckets().end()) {
+      return InvalidArgument("the buckets of '", axis.name(), "' must be positive and ascending");
+    }
+    interface.buckets[axis.name()].assign(axis.buckets().begin(), axis.buckets().end());
+  }
+  return interface;
+}
+
+absl::StatusOr<AxisSizes> Interface::Admit(NamedValues& values) const {
+  ASSIGN_OR_RETURN(values, InModelOrder(inputs, values));
+  AxisBinder binder;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    RETURN_IF_ERROR(
+        Annotate(binder.Bind(inputs[i], values[i].value), "input '", inputs[i].name, "'"));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    RETURN_IF_ERROR(
+        Annotate(binder.Check(inputs[i], values[i].value), "input '", inputs[i].name, "'"));
+  }
+  return binder.sizes();
+}
+
+int64_t Interface::RoundUp(const std::string& axis, int64_t size) const {
+  const auto found = buckets.find(axis);
+  if (found == buckets.end()) return size;
+  const auto bucket = std::ranges::lower_bound(found->second, size);
+  return bucket == found->second.end() ? size : *bucket;
+}
+
+}  // namespace seam

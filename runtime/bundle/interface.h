@@ -1,0 +1,31 @@
+#ifndef SEAM_RUNTIME_BUNDLE_INTERFACE_H_
+#define SEAM_RUNTIME_BUNDLE_INTERFACE_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/bundle/value_spec.h"
+
+namespace seam {
+
+// A model as its callers see it.
+struct Interface {
+  static absl::StatusOr<Interface> Parse(const manifest::Manifest& manifest);
+
+  // Checks a request's names, types, shapes and ranges, puts the inputs in the model's order, and
+  // returns the size of each axis. Tensors are dense and on the host.
+  absl::StatusOr<AxisSizes> Admit(NamedValues& values) const;
+
+  // The smallest bucket that holds `size`, or `size` itself if there is none.
+  int64_t RoundUp(const std::string& axis, int64_t size) const;
+
+  std::vector<ValueSpec> inputs;
+  std::vector<ValueSpec> outputs;
+  AxisSet axes;
+  std::map<std::string, std::vector<int64_t>> buckets;  // Of the axes that have some.
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BUNDLE_INTERFACE_H_

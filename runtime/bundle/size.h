@@ -1,0 +1,103 @@
+#ifndef SEAM_RUNTIME_BUNDLE_SIZE_H_
+#define SEAM_RUNTIME_BUNDLE_SIZE_H_
+
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "runtime/base/status.h"
+
+namespace seam {
+
+// The size of each variable axis, by name.
+using AxisSizes = std::map<std::string, int64_t, std::less<>>;
+using AxisSet = std::set<std::string, std::less<>>;
+
+// An integer that depends on the sizes of a model's axes, such as "2*batch" or "(width+1)/2".
+//
+// It is kept as a polynomial in a canonical form, so sizes that were reached by different routes
+// compare equal. What is not polynomial (a quotient, a minimum) becomes a variable of its own.
+// Arithmetic wraps, as it does in an int64 tensor.
+class Size {
+ public:
+  enum class Kind : uint8_t { kAxis, kQuotient, kMin, kMax, kBroadcast };
+
+  struct Variable {
+    Kind kind;
+    std::string text;  // Canonical, and so its identity.
+    std::string axis;
+    std::vector<Size> operands;
+  };
+
+  struct Factor {
+    const Variable* operator->() const { return variable.get(); }
+    bool operator==(const Factor& other) const { return variable->text == other->text; }
+    auto operator<=>(const Factor& other) const { return variable->text <=> other->text; }
+
+    std::shared_ptr<const Variable> variable;
+  };
+
+  // Each sorted product of variables, with its coefficient.
+  using Terms = std::map<std::vector<Factor>, int64_t>;
+
+  struct Bounds {
+    double min;
+    double max;
+  };
+
+  Size(int64_t constant = 0)
+      : constant_(constant) {}  // NOLINT(google-explicit-constructor): it is a number
+  static Size Axis(absl::string_view name);
+  static Size Of(Factor factor);
+
+  // Reads what ToString writes. An axis whose name is not an identifier stands in single quotes.
+  static absl::StatusOr<Size> Parse(absl::string_view text);
+  std::string ToString() const;
+
+  std::optional<int64_t> constant() const {
+    return terms_.empty() ? std::optional(constant_) : std::nullopt;
+  }
+  int64_t offset() const { return constant_; }
+  const Terms& terms() const { return terms_; }
+
+  // The axis's name, if this is just one axis.
+  std::optional<std::string> AsAxis() const;
+  AxisSet Axes() const;
+
+  // Empty if an axis has no size, or on a division by zero.
+  std::optional<int64_t> Evaluate(const AxisSizes& sizes) const;
+
+  // Given that each axis lies between 0 and its limit, which is 2^31 where `limits` has none.
+  Bounds GetBounds(const AxisSizes& limits = {}) const;
+
+  // The quotient, if there is no remainder at any size.
+  std::optional<Size> DivideExactly(const Size& divisor) const;
+
+  bool operator==(const Size& other) const = default;
+  friend Size operator+(Size a, const Size& b);
+  friend Size operator*(const Size& a, const Size& b);
+  friend Size operator-(const Size& a, const Size& b) { return a + b * -1; }
+  friend Size operator/(const Size& a, const Size& b);  // Rounds down.
+  friend Size Min(const Size& a, const Size& b);
+  friend Size Max(const Size& a, const Size& b);
+  friend Size BroadcastSize(const Size& a, const Size& b);  // Whichever is not 1.
+
+ private:
+  static Size Apply(Kind kind, Size a, Size b);
+  void AddTerm(std::vector<Factor> product, int64_t coefficient);
+  Size DivideByConstant(int64_t divisor) const;
+
+  Terms terms_;
+  int64_t constant_;
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BUNDLE_SIZE_H_

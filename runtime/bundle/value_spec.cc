@@ -1,0 +1,92 @@
+#include "runtime/bundle/value_spec.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+
+namespace seam {
+
+absl::StatusOr<ValueSpec> ValueSpec::Parse(const manifest::ValueInfo& info, const AxisSet& axes) {
+  ValueSpec spec{.name = info.name(),
+                 .original_name = info.original_name().empty() ? info.name() : info.original_name(),
+                 .dtype = DTypeFromName(info.type()),
+                 .any_rank = info.any_rank(),
+                 .sequence = info.kind() == manifest::ValueInfo::SEQUENCE,
+                 .optional = info.optional()};
+  if (spec.name.empty()) return InvalidArgument("a value has no name");
+  if (spec.dtype == DType::kUnknown) {
+    return InvalidArgument("'", spec.name, "': '", info.type(),
+                           "' is not a type such as float32 or int64");
+  }
+  if (info.has_range()) spec.range = Range{info.range().min(), info.range().max()};
+  for (const std::string& text : info.shape()) {
+    if (text == "?") {
+      spec.shape.emplace_back();
+      continue;
+    }
+    ASSIGN_OR_RETURN(Size size, Annotate(Size::Parse(text), "'", spec.name, "'"));
+    if (size.constant().value_or(0) < 0) {
+      return InvalidArgument("'", spec.name, "': size ", text,
+                             " is negative; name an axis, or write \"?\"");
+    }
+    for (const std::string& axis : size.Axes()) {
+      if (!axes.contains(axis))
+        return InvalidArgument("'", spec.name, "': no input has the axis '", axis, "'");
+    }
+    spec.shape.emplace_back(std::move(size));
+  }
+  return spec;
+}
+
+Shape ValueSpec::ShapeAt(const AxisSizes& sizes, const Shape& actual) const {
+  if (any_rank) return actual;
+  Shape result(shape.size());
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const std::optional<int64_t> size = shape[i] ? shape[i]->Evaluate(sizes) : std::nullopt;
+    result[i] = size.value_or(i < actual.size() ? actual[i] : 0);
+  }
+  return result;
+}
+
+Shape ValueSpec::StaticShape() const {
+  return any_rank ? Shape{-1} : ShapeAt({}, Shape(shape.size(), -1));
+}
+
+std::vector<int> ValueSpec::PositionsOf(absl::string_view axis) const {
+  std::vector<int> positions;
+  for (int i = 0; i < std::ssize(shape); ++i) {
+    if (shape[i] && shape[i]->AsAxis() == axis) positions.push_back(i);
+  }
+  return positions;
+}
+
+std::string ValueSpec::ToString() const {
+  const std::string sizes =
+      absl::StrJoin(shape, ",", [](std::string* out, const std::optional<Size>& size) {
+        absl::StrAppend(out, size ? size->ToString() : "?");
+      });
+  const std::string type = sequence
+                               ? absl::StrCat("sequence of ", NameOf(dtype))
+                               : absl::StrCat(NameOf(dtype), "[", any_rank ? "..." : sizes, "]");
+  return optional ? "optional " + type : type;
+}
+
+absl::StatusOr<Value> CropTo(const Value& padded, const ValueSpec& spec, const AxisSizes& sizes) {
+  const auto* tensor = std::get_if<Tensor>(&padded);
+  if (tensor == nullptr) return padded;
+  const Shape shape = spec.ShapeAt(sizes, tensor->shape());
+  if (!std::ranges::equal(shape, tensor->shape(),
+                          [](int64_t part, int64_t whole) { return part >= 0 && part <= whole; })) {
+    return InvalidArgument("'", spec.original_name, "' should have shape ", ShapeToString(shape),
+                           " for these inputs, but the model gave ", tensor->Describe());
+  }
+  return tensor->Crop(shape);
+}
+
+std::string QuotedNames(const std::vector<ValueSpec>& specs) {
+  return absl::StrJoin(specs, ", ", [](std::string* out, const ValueSpec& spec) {
+    absl::StrAppend(out, "'", spec.name, "'");
+  });
+}
+
+}  // namespace seam

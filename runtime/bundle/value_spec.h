@@ -1,0 +1,54 @@
+#ifndef SEAM_RUNTIME_BUNDLE_VALUE_SPEC_H_
+#define SEAM_RUNTIME_BUNDLE_VALUE_SPEC_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/manifest.pb.h"
+#include "runtime/bundle/size.h"
+#include "runtime/tensor/value.h"
+
+namespace seam {
+
+// What a manifest says of one value, parsed.
+struct ValueSpec {
+  struct Range {
+    int64_t min;
+    int64_t max;
+  };
+
+  // An error if a size uses an axis that is not among `axes`.
+  static absl::StatusOr<ValueSpec> Parse(const manifest::ValueInfo& info, const AxisSet& axes);
+
+  // The shape at these axis sizes. What the manifest leaves open is taken from `actual`.
+  Shape ShapeAt(const AxisSizes& sizes, const Shape& actual) const;
+
+  // With -1 for each size that varies.
+  Shape StaticShape() const;
+
+  // The positions whose size is exactly that axis.
+  std::vector<int> PositionsOf(absl::string_view axis) const;
+
+  // "float32[batch,seq,384]"
+  std::string ToString() const;
+
+  std::string name;
+  std::string original_name;
+  DType dtype = DType::kUnknown;
+  std::vector<std::optional<Size>> shape;
+  bool any_rank = false;
+  bool sequence = false;
+  bool optional = false;
+  std::optional<Range> range;
+};
+
+// A view of the part that a run at `sizes` would have given, of a value from a padded run.
+absl::StatusOr<Value> CropTo(const Value& padded, const ValueSpec& spec, const AxisSizes& sizes);
+
+// "'a', 'b'"
+std::string QuotedNames(const std::vector<ValueSpec>& specs);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BUNDLE_VALUE_SPEC_H_

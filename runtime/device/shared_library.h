@@ -1,0 +1,38 @@
+#ifndef SEAM_RUNTIME_DEVICE_SHARED_LIBRARY_H_
+#define SEAM_RUNTIME_DEVICE_SHARED_LIBRARY_H_
+
+#include <memory>
+#include <string>
+
+#include "runtime/base/status.h"
+
+namespace seam {
+
+// A vendor's library, opened at run time so that one binary serves every board.
+//
+// Vendors ship their own protobuf, which crashes if its symbols resolve to the program's. So the
+// library binds to its own symbols first and exports none to others. Sanitizers refuse the former,
+// and builds with them go without it.
+class SharedLibrary {
+ public:
+  // `name` is a path, or a file name for the loader to search for. UNAVAILABLE if it is missing.
+  static absl::StatusOr<SharedLibrary> Open(const std::string& name);
+
+  template <typename Function>
+  absl::StatusOr<Function*> Find(const char* symbol) const {
+    ASSIGN_OR_RETURN(void* address, FindAddress(symbol));
+    return reinterpret_cast<Function*>(address);
+  }
+
+ private:
+  SharedLibrary(std::string name, void* handle);
+
+  absl::StatusOr<void*> FindAddress(const char* symbol) const;
+
+  std::string name_;
+  std::unique_ptr<void, int (*)(void*)> handle_;
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_DEVICE_SHARED_LIBRARY_H_

@@ -1,0 +1,95 @@
+#ifndef SEAM_RUNTIME_EXEC_FRAME_H_
+#define SEAM_RUNTIME_EXEC_FRAME_H_
+
+#include <functional>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "runtime/exec/job.h"
+#include "runtime/exec/transfer.h"
+
+namespace seam {
+
+using SlotId = size_t;
+
+// Everything that one run changes. Frames are pooled, and one thread at a time works on each.
+class Frame {
+ public:
+  // A segment call whose arguments are ready.
+  struct Call {
+    absl::Status Run() { return Annotate(segment->Run(inputs, outputs), "step '", step, "'"); }
+
+    absl::string_view step;
+    Segment* segment = nullptr;
+    size_t variant = 0;
+    std::vector<Value> inputs;  // In the order of the ports.
+    std::vector<Value> outputs;
+    bool awaits_accelerator = false;
+  };
+
+  struct Loop {
+    int64_t trip_count = 0;
+    bool keep_going = true;
+    std::vector<Value> carried;
+    std::vector<Tensor> sliced;
+    std::vector<std::vector<Tensor>> scanned;
+  };
+
+  // A slot's value as a port took it, kept so that a loop converts its invariants once.
+  struct Staged {
+    uint64_t version = 0;
+    Tensor tensor;
+  };
+
+  explicit Frame(std::span<const ValueSpec> specs) : specs_(specs), slots_(specs.size()) {}
+
+  const ValueSpec& spec(SlotId slot) const { return specs_[slot]; }
+
+  // Wherever and however its producer left it.
+  const Value& Get(SlotId slot) const { return slots_[slot].value; }
+  absl::StatusOr<Value> GetOnHost(SlotId slot) const { return ToHost(Get(slot), spec(slot)); }
+  absl::StatusOr<Tensor> GetHostTensor(SlotId slot) const;
+
+  // The one element of a counter or a condition.
+  absl::StatusOr<int64_t> GetInteger(SlotId slot) const;
+
+  // Changes whenever the slot is set.
+  uint64_t version(SlotId slot) const { return slots_[slot].version; }
+
+  // Also shows the value to the job's observer.
+  absl::Status Set(SlotId slot, Value value);
+  void Release(SlotId slot) { slots_[slot].value = None{}; }
+
+  absl::Status CheckInterrupted() const {
+    return job.interrupted ? job.interrupted() : absl::OkStatus();
+  }
+
+  // Drops every value and keeps the device buffers.
+  void Reset();
+
+  Job job;
+  Usage usage;
+  size_t next = 0;  // The instruction to run.
+  Call call;
+  std::vector<Loop> loops;     // Those under way, outermost first,
+  std::vector<int64_t> trips;  // and the trip that each is on.
+  std::map<const Port*, Staged> staged;
+  BufferPool buffers;
+
+ private:
+  struct Slot {
+    Value value;
+    uint64_t version = 0;
+  };
+
+  std::span<const ValueSpec> specs_;
+  std::vector<Slot> slots_;
+};
+
+// A program is a flat list of these. One jumps by setting `Frame::next`.
+using Instruction = std::function<absl::Status(Frame&)>;
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_EXEC_FRAME_H_

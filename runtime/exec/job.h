@@ -1,0 +1,80 @@
+// What goes into one run of a program, and what comes out.
+#ifndef SEAM_RUNTIME_EXEC_JOB_H_
+#define SEAM_RUNTIME_EXEC_JOB_H_
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/time/time.h"
+#include "runtime/base/work_queue.h"
+#include "runtime/bundle/value_spec.h"
+#include "runtime/device/device.h"
+
+namespace seam {
+
+// Where steps run. All of it outlives the programs that use it.
+struct Processors {
+  Device* cpu = nullptr;
+  WorkQueue* cpu_threads = nullptr;
+
+  // Null: device steps run their ONNX graphs on the CPU, with the same buckets.
+  Device* accelerator = nullptr;
+  WorkQueue* accelerator_thread = nullptr;
+
+  const DeviceInfo& device_info() const {
+    return (accelerator != nullptr ? accelerator : cpu)->info();
+  }
+};
+
+// Sees slots as they are written, one at a time.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // Saying no spares the copy to the host.
+  virtual bool Wants(const ValueSpec& slot) const = 0;
+
+  // `trips` counts the loops around the slot, outermost first. The value is dense and on the host.
+  virtual void Observe(const ValueSpec& slot, std::span<const int64_t> trips,
+                       const Value& value) = 0;
+};
+
+struct Job {
+  NamedValues inputs;
+  AxisSizes sizes;
+
+  // Runs only the step of this name. The inputs are then the values that it reads.
+  std::string step;
+
+  // Asked before each segment and on every trip. An error ends the run.
+  std::function<absl::Status()> interrupted;
+
+  Observer* observer = nullptr;
+  int64_t max_trips = 1'000'000;  // Of each loop.
+};
+
+struct Usage {
+  Usage& operator+=(const Usage& other) {
+    device_steps += other.device_steps;
+    fallback_steps += other.fallback_steps;
+    busy += other.busy;
+    return *this;
+  }
+
+  int64_t device_steps = 0;
+  int64_t fallback_steps = 0;  // Device steps that fitted no variant and ran on the CPU.
+  absl::Duration busy;         // Computing, as opposed to waiting for a thread.
+};
+
+struct JobResult {
+  NamedValues outputs;  // Dense and on the host.
+  Usage usage;
+};
+
+using JobDone = absl::AnyInvocable<void(absl::StatusOr<JobResult>) &&>;
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_EXEC_JOB_H_

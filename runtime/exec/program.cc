@@ -1,0 +1,139 @@
+#include "runtime/exec/program.h"
+
+#include <new>
+#include <utility>
+
+#include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
+
+namespace seam {
+namespace {
+
+// A model can ask for any amount of memory, and that must fail only its own run.
+template <typename Work>
+auto CatchOutOfMemory(Work work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("the host is out of memory");
+  }
+}
+
+absl::StatusOr<JobResult> CollectResult(const Frame& frame, const Routine& routine) {
+  JobResult result{.usage = frame.usage};
+  for (const SlotId slot : routine.outputs) {
+    ASSIGN_OR_RETURN(Value value, frame.GetOnHost(slot));
+    result.outputs.push_back({frame.spec(slot).name, std::move(value)});
+  }
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Program>> Program::Load(Bundle bundle,
+                                                       const Processors& processors) {
+  ASSIGN_OR_RETURN(Interface interface, Interface::Parse(bundle.manifest()));
+  ASSIGN_OR_RETURN(
+      Code code, Compile(std::make_shared<const Bundle>(std::move(bundle)), interface, processors));
+  return std::unique_ptr<Program>(new Program(std::move(interface), std::move(code), processors));
+}
+
+Program::Program(Interface interface, Code code, const Processors& processors)
+    : interface_(std::move(interface)), code_(std::move(code)), processors_(processors) {}
+
+void Program::Run(Job job, JobDone done) {
+  const auto routine = code_.routines.find(job.step);
+  if (routine == code_.routines.end()) {
+    std::move(done)(absl::NotFoundError(absl::StrCat("there is no step '", job.step, "'")));
+    return;
+  }
+  Execution run{AcquireFrame(), &routine->second, std::move(done)};
+  run.frame->job = std::move(job);
+  if (const absl::Status status = Prepare(*run.frame, *run.routine); !status.ok()) {
+    Complete(std::move(run), status);
+    return;
+  }
+  Resume(std::move(run));
+}
+
+absl::StatusOr<JobResult> Program::RunAndWait(Job job) {
+  absl::StatusOr<JobResult> result;
+  absl::Notification done;
+  Run(std::move(job), [&](absl::StatusOr<JobResult> outcome) {
+    result = std::move(outcome);
+    done.Notify();
+  });
+  done.WaitForNotification();
+  return result;
+}
+
+std::unique_ptr<Frame> Program::AcquireFrame() {
+  const absl::MutexLock lock(&mutex_);
+  if (idle_frames_.empty()) return std::make_unique<Frame>(code_.slots);
+  std::unique_ptr<Frame> frame = std::move(idle_frames_.back());
+  idle_frames_.pop_back();
+  return frame;
+}
+
+absl::Status Program::Prepare(Frame& frame, const Routine& routine) const {
+  frame.next = routine.begin;
+  for (const SlotId slot : routine.inputs) {
+    const Value* value = FindValue(frame.job.inputs, frame.spec(slot).name);
+    if (value == nullptr) return InvalidArgument("input '", frame.spec(slot).name, "' is missing");
+    RETURN_IF_ERROR(frame.Set(slot, *value));
+  }
+  frame.job.inputs.clear();
+  for (const Instruction& instruction : code_.prologue) RETURN_IF_ERROR(instruction(frame));
+  return absl::OkStatus();
+}
+
+absl::Status Program::RunOnHost(Frame& frame, const Routine& routine) const {
+  while (frame.next != routine.end && !frame.call.awaits_accelerator) {
+    const size_t current = frame.next++;
+    RETURN_IF_ERROR(code_.instructions[current](frame));
+    if (frame.next < current && processors_.cpu_threads->HasBacklog()) break;
+  }
+  return absl::OkStatus();
+}
+
+void Program::Resume(Execution run) {
+  Frame& frame = *run.frame;
+  const absl::Time start = absl::Now();
+  const absl::Status status = CatchOutOfMemory([&] { return RunOnHost(frame, *run.routine); });
+  frame.usage.busy += absl::Now() - start;
+  if (!status.ok() || frame.next == run.routine->end) {
+    Complete(std::move(run), status);
+  } else if (frame.call.awaits_accelerator) {
+    processors_.accelerator_thread->Post(
+        [this, run = std::move(run)]() mutable { CallAccelerator(std::move(run)); });
+  } else {
+    processors_.cpu_threads->Post(
+        [this, run = std::move(run)]() mutable { Resume(std::move(run)); });
+  }
+}
+
+void Program::CallAccelerator(Execution run) {
+  Frame& frame = *run.frame;
+  const absl::Time start = absl::Now();
+  const absl::Status status = frame.call.Run();
+  frame.usage.busy += absl::Now() - start;
+  frame.call.awaits_accelerator = absl::IsDeadlineExceeded(status);
+  processors_.cpu_threads->Post([this, run = std::move(run), status]() mutable {
+    status.ok() ? Resume(std::move(run)) : Complete(std::move(run), status);
+  });
+}
+
+void Program::Complete(Execution run, const absl::Status& status) {
+  absl::StatusOr<JobResult> result =
+      status.ok() ? CatchOutOfMemory([&] { return CollectResult(*run.frame, *run.routine); })
+                  : status;
+  const bool timed_out = run.frame->call.awaits_accelerator;
+  timed_out ? void(run.frame->job = {}) : run.frame->Reset();
+  {
+    const absl::MutexLock lock(&mutex_);
+    (timed_out ? timed_out_frames_ : idle_frames_).push_back(std::move(run.frame));
+  }
+  std::move(run.done)(std::move(result));
+}
+
+}  // namespace seam

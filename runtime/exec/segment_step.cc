@@ -1,0 +1,206 @@
+#include "runtime/exec/segment_step.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "runtime/kernels/convert.h"
+
+namespace seam {
+namespace {
+
+// By name if every name has a port, because converters reorder; otherwise by position.
+absl::StatusOr<std::vector<size_t>> MatchPorts(const std::vector<ValueSpec>& specs,
+                                               const std::vector<Port>& ports,
+                                               absl::string_view role) {
+  if (specs.size() != ports.size()) {
+    return InvalidArgument("the manifest lists ", specs.size(), " ", role, ", but the file has ",
+                           ports.size());
+  }
+  std::vector<size_t> by_position(ports.size());
+  std::iota(by_position.begin(), by_position.end(), 0);
+  std::vector<size_t> by_name;
+  by_name.reserve(specs.size());
+  for (const ValueSpec& spec : specs)
+    by_name.push_back(std::ranges::find(ports, spec.name, &Port::name) - ports.begin());
+  return std::ranges::is_permutation(by_name, by_position) ? by_name : by_position;
+}
+
+double Volume(const AxisSizes& sizes) {
+  double volume = 1;
+  for (const auto& [axis, size] : sizes) volume *= static_cast<double>(size);
+  return volume;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<SegmentStep>> SegmentStep::Load(
+    const manifest::Step& step, Wiring wiring, const AxisSet& axes,
+    const std::shared_ptr<const Bundle>& bundle, const Processors& processors) {
+  const manifest::Segment& segment = step.has_device() ? step.device() : step.cpu();
+  auto loaded = std::make_shared<SegmentStep>();
+  loaded->wiring_ = std::move(wiring);
+  loaded->padded_axes_.insert(segment.padded_axes().begin(), segment.padded_axes().end());
+  loaded->bundle_ = bundle;
+  loaded->graph_file_ = segment.onnx();
+  loaded->cpu_ = processors.cpu;
+  if (step.has_device())
+    RETURN_IF_ERROR(loaded->LoadVariants(segment, axes, processors.accelerator));
+  if (step.has_cpu() || processors.accelerator == nullptr) RETURN_IF_ERROR(loaded->LoadGraph());
+  return loaded;
+}
+
+absl::StatusOr<SegmentStep::Binding> SegmentStep::Bind(Device& device,
+                                                       const SegmentSource& source) const {
+  Binding binding;
+  ASSIGN_OR_RETURN(binding.segment, device.Load(source));
+  const Signature& signature = binding.segment->signature();
+  ASSIGN_OR_RETURN(binding.input_ports,
+                   MatchPorts(wiring_.input_specs, signature.inputs, "inputs"));
+  ASSIGN_OR_RETURN(binding.output_ports,
+                   MatchPorts(wiring_.output_specs, signature.outputs, "outputs"));
+  return binding;
+}
+
+absl::Status SegmentStep::LoadVariants(const manifest::Segment& segment, const AxisSet& axes,
+                                       Device* accelerator) {
+  if (segment.variants().empty())
+    return InvalidArgument("a device step needs at least one variant");
+  for (const manifest::Variant& declared : segment.variants()) {
+    Variant& variant = variants_.emplace_back();
+    for (const auto& entry : declared.sizes()) {
+      if (!axes.contains(entry.axis()))
+        return InvalidArgument("no input has the axis '", entry.axis(), "'");
+      variant.sizes[entry.axis()] = entry.size();
+    }
+    if (accelerator == nullptr) continue;
+    if (declared.file().empty()) {
+      return absl::FailedPreconditionError(
+          "it is not converted; pack without --no-convert, or run with --device cpu");
+    }
+    SegmentSource source;
+    ASSIGN_OR_RETURN(source.converted, bundle_->Locate(declared.file()));
+    ASSIGN_OR_RETURN(variant.converted, Annotate(Bind(*accelerator, source), declared.file()));
+  }
+  std::ranges::stable_sort(variants_, {},
+                           [](const Variant& variant) { return Volume(variant.sizes); });
+  return absl::OkStatus();
+}
+
+absl::Status SegmentStep::LoadGraph() {
+  std::call_once(graph_once_, [&] {
+    graph_status_ = [&]() -> absl::Status {
+      if (graph_file_.empty()) return InvalidArgument("it has no ONNX graph to run on the CPU");
+      ASSIGN_OR_RETURN(const auto bytes, bundle_->Read(graph_file_));
+      ASSIGN_OR_RETURN(graph_, Bind(*cpu_, {.onnx = *bytes}));
+      return absl::OkStatus();
+    }();
+    bundle_ = nullptr;  // It may hold a second copy of the weights.
+  });
+  return graph_status_;
+}
+
+size_t SegmentStep::ChooseVariant(const AxisSizes& sizes) const {
+  const auto fits = [&](const Variant& variant) {
+    return std::ranges::all_of(variant.sizes, [&](const auto& entry) {
+      const auto size = sizes.find(entry.first);
+      if (size == sizes.end() || size->second == 0) return false;
+      return size->second == entry.second ||
+             (size->second < entry.second && padded_axes_.contains(entry.first));
+    });
+  };
+  return std::ranges::find_if(variants_, fits) - variants_.begin();
+}
+
+const SegmentStep::Binding& SegmentStep::BindingOf(size_t variant) const {
+  const bool converted =
+      variant < variants_.size() && variants_[variant].converted.segment != nullptr;
+  return converted ? variants_[variant].converted : graph_;
+}
+
+absl::StatusOr<Value> SegmentStep::StageInput(Frame& frame, size_t input, const Port& port) const {
+  const SlotId slot = wiring_.inputs[input];
+  const ValueSpec& spec = wiring_.input_specs[input];
+  const auto* tensor = std::get_if<Tensor>(&frame.Get(slot));
+  if (tensor == nullptr) {
+    if (port.sequence || port.optional) return frame.Get(slot);
+    return InvalidArgument("expected a tensor, but got ", Describe(frame.Get(slot)));
+  }
+  const auto staged = frame.staged.find(&port);
+  if (staged != frame.staged.end() && staged->second.version == frame.version(slot))
+    return staged->second.tensor;
+
+  if (spec.range) {
+    ASSIGN_OR_RETURN(const Tensor on_host, frame.GetHostTensor(slot));
+    RETURN_IF_ERROR(CheckRange(on_host, static_cast<double>(spec.range->min),
+                               static_cast<double>(spec.range->max)));
+  }
+  Shape shape = tensor->shape();
+  if (frame.call.variant < variants_.size()) {
+    if (spec.ShapeAt(frame.job.sizes, shape) != shape) {
+      return InvalidArgument("expected ", spec.ToString(), ", but got ", tensor->Describe());
+    }
+    shape = spec.ShapeAt(variants_[frame.call.variant].sizes, shape);
+    if (!std::ranges::equal(tensor->shape(), shape, std::less_equal())) {
+      return InvalidArgument(tensor->Describe(), " cannot be padded to ", ShapeToString(shape));
+    }
+  }
+  ASSIGN_OR_RETURN(Tensor ready, ToPort(*tensor, shape, port, frame.buffers));
+  if (!frame.loops.empty() && ready.data() != tensor->data())
+    frame.staged[&port] = {frame.version(slot), ready};
+  return ready;
+}
+
+absl::Status SegmentStep::Start(Frame& frame) {
+  RETURN_IF_ERROR(frame.CheckInterrupted());
+  Frame::Call& call = frame.call;
+  call.step = wiring_.name;
+  call.variant = ChooseVariant(frame.job.sizes);
+  if (call.variant < variants_.size()) {
+    ++frame.usage.device_steps;
+  } else if (!variants_.empty()) {
+    ++frame.usage.fallback_steps;
+    RETURN_IF_ERROR(Annotate(LoadGraph(), "step '", wiring_.name, "' has no variant for ",
+                             absl::StrJoin(frame.job.sizes, ", ", absl::PairFormatter("="))));
+  }
+  const Binding& binding = BindingOf(call.variant);
+  const Signature& signature = binding.segment->signature();
+  call.segment = binding.segment.get();
+  call.inputs.resize(signature.inputs.size());
+  for (size_t i = 0; i < wiring_.inputs.size(); ++i) {
+    const size_t port = binding.input_ports[i];
+    ASSIGN_OR_RETURN(call.inputs[port],
+                     Annotate(StageInput(frame, i, signature.inputs[port]), "input '",
+                              frame.spec(wiring_.inputs[i]).original_name, "'"));
+  }
+  call.outputs.resize(signature.outputs.size());
+  for (size_t port = 0; port < signature.outputs.size(); ++port) {
+    if (!signature.outputs[port].fixed()) continue;
+    ASSIGN_OR_RETURN(call.outputs[port], AllocateFor(signature.outputs[port], frame.buffers));
+  }
+  call.awaits_accelerator = &binding != &graph_;
+  return call.awaits_accelerator ? absl::OkStatus() : call.Run();
+}
+
+absl::Status SegmentStep::Finish(Frame& frame) const {
+  Frame::Call& call = frame.call;
+  call.inputs.clear();
+  for (size_t i = 0; i < wiring_.outputs.size(); ++i) {
+    const ValueSpec& spec = wiring_.output_specs[i];
+    Value value = std::move(call.outputs[BindingOf(call.variant).output_ports[i]]);
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor != nullptr && call.variant < variants_.size()) {
+      // Runtimes add axes of size one to outputs of low rank.
+      const Shape padded = spec.ShapeAt(variants_[call.variant].sizes, tensor->shape());
+      ASSIGN_OR_RETURN(const Tensor logical,
+                       Annotate(tensor->WithUnitAxes(padded), "output '", spec.original_name, "'"));
+      ASSIGN_OR_RETURN(value, CropTo(logical, spec, frame.job.sizes));
+    }
+    RETURN_IF_ERROR(frame.Set(wiring_.outputs[i], std::move(value)));
+  }
+  call.outputs.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace seam

@@ -1,0 +1,98 @@
+#include "runtime/exec/transfer.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "runtime/kernels/convert.h"
+#include "runtime/kernels/copy.h"
+
+namespace seam {
+namespace {
+
+absl::StatusOr<Tensor> Download(const Tensor& tensor) {
+  if (tensor.on_host()) return tensor;
+  const Buffer copy = AllocateOnHost(tensor.layout().ByteSpan());
+  if (copy.size > 0)
+    RETURN_IF_ERROR(
+        tensor.buffer().memory->Download(tensor.buffer(), {copy.data.get(), copy.size}));
+  return Tensor(tensor.layout(), copy);
+}
+
+Layout WantedLayout(const Port& port, const Shape& shape) {
+  if (port.fixed()) return port.layout;
+  // Some devices take a scalar only as a vector of one.
+  const bool lifted = shape.empty() && !port.any_rank;
+  return Layout::Dense(port.layout.dtype, lifted ? Shape(port.layout.shape.size(), 1) : shape);
+}
+
+// Whether the tensor's buffer can be handed over as it is, under the layout `wanted`.
+bool AlreadyFits(const Tensor& tensor, const Layout& wanted, const Port& port) {
+  if (tensor.buffer().memory != port.memory || !tensor.layout().SameEncoding(wanted)) return false;
+  if (tensor.buffer().size < std::max(wanted.ByteSpan(), port.min_bytes)) return false;
+  // A cropped output of the device is still padded underneath. Integers there might index a table.
+  if (tensor.shape() != wanted.shape &&
+      (tensor.on_host() || (IsInteger(wanted.dtype) && wanted.quantization == nullptr))) {
+    return false;
+  }
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (wanted.shape[axis] > 1 && tensor.layout().strides[axis] != wanted.strides[axis])
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<Buffer> BufferPool::Acquire(Memory* memory, size_t size) {
+  if (memory == nullptr) return AllocateOnHost(size);
+  const Buffer* best = nullptr;
+  for (const Buffer& buffer : buffers_) {
+    const bool suits =
+        buffer.memory == memory && buffer.size >= size && buffer.data.use_count() == 1;
+    if (suits && (best == nullptr || buffer.size < best->size)) best = &buffer;
+  }
+  if (best != nullptr) return *best;
+  ASSIGN_OR_RETURN(Buffer buffer, memory->Allocate(size));
+  return buffers_.emplace_back(std::move(buffer));
+}
+
+absl::StatusOr<Value> ToHost(const Value& value, const ValueSpec& spec) {
+  const auto* tensor = std::get_if<Tensor>(&value);
+  if (tensor == nullptr) return value;
+  ASSIGN_OR_RETURN(const Tensor stored, Download(*tensor));
+  if (stored.dtype() == spec.dtype && stored.layout().quantization == nullptr)
+    return MakeDense(stored);
+  Tensor real = Tensor::Allocate(spec.dtype, stored.shape());
+  RETURN_IF_ERROR(Annotate(Convert(stored, real), "'", spec.original_name, "'"));
+  return real;
+}
+
+absl::StatusOr<Tensor> ToPort(const Tensor& tensor, const Shape& shape, const Port& port,
+                              BufferPool& pool) {
+  const Layout wanted = WantedLayout(port, shape);
+  ASSIGN_OR_RETURN(const Tensor logical, Tensor(wanted, {}).WithUnitAxes(shape));
+  if (AlreadyFits(tensor, logical.layout(), port)) return Tensor(wanted, tensor.buffer());
+
+  const size_t bytes = std::max(wanted.ByteSpan(), port.min_bytes);
+  const bool strings = wanted.dtype == DType::kString;
+  const Buffer staging =
+      strings ? Tensor::Allocate(wanted.dtype, shape).buffer() : AllocateOnHost(bytes);
+  if (!strings && bytes != tensor.size() * SizeOf(wanted.dtype))
+    std::memset(staging.data.get(), 0, bytes);
+  ASSIGN_OR_RETURN(const Tensor source, Download(tensor));
+  RETURN_IF_ERROR(Convert(source, Tensor(logical.layout(), staging).Crop(tensor.shape())));
+  if (port.memory == nullptr) return Tensor(wanted, staging);
+
+  ASSIGN_OR_RETURN(Buffer buffer, pool.Acquire(port.memory, bytes));
+  RETURN_IF_ERROR(port.memory->Upload({staging.data.get(), bytes}, buffer));
+  return Tensor(wanted, std::move(buffer));
+}
+
+absl::StatusOr<Tensor> AllocateFor(const Port& port, BufferPool& pool) {
+  ASSIGN_OR_RETURN(Buffer buffer,
+                   pool.Acquire(port.memory, std::max(port.layout.ByteSpan(), port.min_bytes)));
+  return Tensor(port.layout, std::move(buffer));
+}
+
+}  // namespace seam

@@ -1,0 +1,34 @@
+// Bringing a tensor into the memory and layout that its consumer needs, copying only if it must.
+#ifndef SEAM_RUNTIME_EXEC_TRANSFER_H_
+#define SEAM_RUNTIME_EXEC_TRANSFER_H_
+
+#include <vector>
+
+#include "runtime/bundle/value_spec.h"
+#include "runtime/device/device.h"
+
+namespace seam {
+
+// Device buffers that a frame keeps from run to run. One is free when no tensor refers to it.
+class BufferPool {
+ public:
+  absl::StatusOr<Buffer> Acquire(Memory* memory, size_t size);
+
+ private:
+  std::vector<Buffer> buffers_;
+};
+
+// Dense, on the host and of the spec's type.
+absl::StatusOr<Value> ToHost(const Value& value, const ValueSpec& spec);
+
+// The tensor as `port` takes it, padded to `shape`. The padding has no particular value, but is
+// zero for integers.
+absl::StatusOr<Tensor> ToPort(const Tensor& tensor, const Shape& shape, const Port& port,
+                              BufferPool& pool);
+
+// For a fixed output port.
+absl::StatusOr<Tensor> AllocateFor(const Port& port, BufferPool& pool);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_EXEC_TRANSFER_H_

@@ -1,0 +1,30 @@
+// Choosing the shapes that each device step is converted for.
+#ifndef SEAM_RUNTIME_PACK_BATCHING_VARIANTS_H_
+#define SEAM_RUNTIME_PACK_BATCHING_VARIANTS_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/pack/batching/axes.h"
+#include "runtime/pack/partition/steps.h"
+
+namespace seam {
+
+// Gives buckets to each axis that a device step needs and the user gave none: those of the
+// `samples`, or 1 for the batch. Returns the axes that are still without.
+std::vector<std::string> CompleteBuckets(std::span<const DeviceStep> steps,
+                                         std::span<const AxisSizes> samples,
+                                         const Interface& interface, const std::string& row_axis,
+                                         Buckets& buckets);
+
+// One variant for each combination of the step's axes' buckets.
+absl::Status AddVariants(const DeviceStep& step, const Buckets& buckets);
+
+// The axes along which most sizes would fit no variant of some step.
+AxisSet AxesMostlyOnCpu(std::span<const DeviceStep> steps, const manifest::Batching& batching,
+                        const Buckets& buckets);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_BATCHING_VARIANTS_H_

@@ -1,0 +1,41 @@
+#ifndef SEAM_RUNTIME_PACK_OPTIONS_H_
+#define SEAM_RUNTIME_PACK_OPTIONS_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/base/files.h"
+#include "runtime/pack/target.h"
+
+namespace seam {
+
+// Strings are spelled as on the command line.
+struct PackOptions {
+  const Target* target = nullptr;
+
+  std::vector<std::string> dims;  // seq=16,32  seq=16~128  ids[1]=16,32
+  std::string input_shape;        // a:1,3,-1;b:1~8,16
+  std::vector<std::string> pads;  // width=0
+  Path samples;
+  bool oversize_on_cpu = false;
+
+  std::vector<std::string> on_cpu;  // Nodes or operators.
+  std::vector<std::string> cuts;    // Tensors.
+  bool keep_crumbs = false;
+
+  // For a plan: an axis that needs buckets and has none gets a warning, not an error.
+  bool tolerate_missing_buckets = false;
+
+  // Compare the bundle with the original.
+  bool check = true;
+
+  // As the user typed it, for a message that suggests further flags.
+  std::string command = "seam pack ...";
+
+  std::function<void(absl::string_view stage)> progress = [](absl::string_view) {};
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_OPTIONS_H_

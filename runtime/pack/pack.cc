@@ -1,0 +1,221 @@
+#include "runtime/pack/pack.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "runtime/base/process.h"
+#include "runtime/pack/batching/trial.h"
+#include "runtime/pack/batching/variants.h"
+#include "runtime/pack/batching/verdict.h"
+#include "runtime/pack/graph/model_file.h"
+#include "runtime/pack/passes/passes.h"
+#include "runtime/pack/self_check.h"
+#include "runtime/pack/work.h"
+#include "runtime/verify/cases.h"
+
+namespace seam {
+namespace {
+
+// Weights that a node only rearranges must reach a converter as constants.
+constexpr int64_t kMaxFoldedForConverter = int64_t{1} << 24;
+
+class Packer {
+ public:
+  Packer(onnx::ModelProto model, const PackOptions& options, Device& cpu)
+      : options_(options),
+        cpu_(cpu),
+        draft_{.model = std::move(model),
+               .target = options.target,
+               .analysis_options = {.cpu = &cpu}} {
+    if (!options.target->is_cpu())
+      draft_.analysis_options.max_folded_elements = kMaxFoldedForConverter;
+    manifest().set_target(options.target->name);
+    packed_.plan.set_target(options.target->name);
+  }
+
+  absl::StatusOr<Packed> Run() && {
+    // The passes may then take the graph to be well formed.
+    options_.progress("loading");
+    ASSIGN_OR_RETURN(std::unique_ptr<Segment> original, LoadOnCpu(cpu_, draft_.model));
+    if (!options_.check) original.reset();
+
+    options_.progress("simplifying");
+    RunPasses(kNormalizingPasses, draft_);
+    ASSIGN_OR_RETURN(axes_, Axes::Name(draft_, options_));
+    SetBuckets(axes_.buckets());
+    if (!options_.oversize_on_cpu) draft_.analysis_options.limits = LargestSizes();
+    RunPasses(kSimplifyingPasses, draft_);
+
+    options_.progress("deciding on batching");
+    RETURN_IF_ERROR(DecideOnBatching());
+
+    options_.progress("partitioning");
+    RunPasses(kTargetPasses, draft_);
+    RETURN_IF_ERROR(Partition());
+    draft_ = {};  // The bundle has the weights now.
+
+    if (options_.check) {
+      options_.progress("checking against the original");
+      RETURN_IF_ERROR(Check(*original));
+    }
+    std::ranges::move(closing_warnings_, google::protobuf::RepeatedPtrFieldBackInserter(
+                                             packed_.plan.mutable_warnings()));
+    return std::move(packed_);
+  }
+
+ private:
+  manifest::Manifest& manifest() { return packed_.bundle.manifest(); }
+
+  void SetBuckets(const Buckets& buckets) {
+    interface_.buckets = buckets;
+    manifest().clear_axes();
+    for (const std::string& name : axes_.names()) {
+      manifest::Axis& axis = *manifest().add_axes();
+      axis.set_name(name);
+      if (buckets.contains(name))
+        axis.mutable_buckets()->Add(buckets.at(name).begin(), buckets.at(name).end());
+    }
+  }
+
+  AxisSizes LargestSizes() const {
+    AxisSizes sizes;
+    for (const auto& [axis, buckets] : interface_.buckets) sizes[axis] = buckets.back();
+    return sizes;
+  }
+
+  absl::StatusOr<std::map<std::string, double>> AcceptedPadding() const {
+    std::map<std::string, double> accepted;
+    for (const std::string& flag : options_.pads) {
+      const size_t equals = flag.rfind('=');
+      double value = 0;
+      if (equals == std::string::npos || !absl::SimpleAtod(flag.substr(equals + 1), &value)) {
+        return InvalidArgument("--pad ", flag, ": expected AXIS=VALUE, such as width=0");
+      }
+      ASSIGN_OR_RETURN(const std::string axis,
+                       Annotate(axes_.Find(flag.substr(0, equals)), "--pad ", flag));
+      accepted[axis] = value;
+    }
+    return accepted;
+  }
+
+  absl::Status DecideOnBatching() {
+    const Analysis analysis = draft_.Analyze();
+    random_ = analysis.random;
+    RETURN_IF_ERROR(WriteInterface(draft_, analysis, manifest()));
+    ASSIGN_OR_RETURN(interface_, Interface::Parse(manifest()));
+    ASSIGN_OR_RETURN(const auto accepted, AcceptedPadding());
+    manifest::Batching& batching = *manifest().mutable_batching() =
+        DecideBatching(draft_, analysis, interface_, axes_.names(), accepted);
+    batching.set_oversize_on_cpu(options_.oversize_on_cpu);
+
+    report::Plan::Batching& summary = *packed_.plan.mutable_batching();
+    summary.set_merges(!batching.row_axis().empty());
+    for (const manifest::PaddedAxis& padded : batching.padded_axes())
+      summary.add_pads(padded.axis());
+    *summary.mutable_reasons() = batching.reasons();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<AxisSizes>> ReadSampleSizes() {
+    if (!options_.samples.empty()) {
+      ASSIGN_OR_RETURN(samples_, FindCases(options_.samples));
+    }
+    std::vector<AxisSizes> sizes;
+    for (const Path& path : samples_) {
+      ASSIGN_OR_RETURN(Case sample, ReadCase(path, interface_));
+      ASSIGN_OR_RETURN(sizes.emplace_back(),
+                       Annotate(interface_.Admit(sample.inputs), path.string()));
+    }
+    return sizes;
+  }
+
+  absl::Status ChooseBuckets(std::span<const DeviceStep> steps) {
+    ASSIGN_OR_RETURN(const std::vector<AxisSizes> sampled, ReadSampleSizes());
+    Buckets buckets = interface_.buckets;
+    std::string flags;
+    const std::vector<std::string> missing =
+        CompleteBuckets(steps, sampled, interface_, manifest().batching().row_axis(), buckets);
+    for (const std::string& axis : missing) {
+      absl::StrAppend(&flags, " --dim ", ShellWord(axis + "=16,32,64"));
+      buckets[axis] = {16, 32, 64};
+    }
+    if (!missing.empty()) {
+      const std::string message = absl::StrCat(
+          options_.target->name, " needs fixed sizes for ", absl::StrJoin(missing, " and "),
+          ". Give --samples, or the sizes that you need:\n  ", options_.command, flags);
+      if (!options_.tolerate_missing_buckets) return InvalidArgument(message);
+      closing_warnings_.push_back(message);
+    }
+    SetBuckets(buckets);
+    return absl::OkStatus();
+  }
+
+  absl::Status Partition() {
+    const Analysis analysis = draft_.Analyze();
+    packed_.plan.mutable_rewrites()->Add(draft_.rewrites.begin(), draft_.rewrites.end());
+    ASSIGN_OR_RETURN(Placement placement, Placement::Create(draft_, analysis, options_));
+    ASSIGN_OR_RETURN(const std::vector<DeviceStep> steps,
+                     WriteSteps(placement, options_.keep_crumbs, packed_.bundle, packed_.plan));
+    RETURN_IF_ERROR(ChooseBuckets(steps));
+    for (const DeviceStep& step : steps) RETURN_IF_ERROR(AddVariants(step, interface_.buckets));
+    for (const manifest::PaddedAxis& padded : manifest().batching().padded_axes()) {
+      if (padded.basis() == manifest::PaddedAxis::ACCEPTED &&
+          !interface_.buckets.contains(padded.axis())) {
+        return InvalidArgument("--pad ", padded.axis(), " needs buckets to pad to; add --dim ",
+                               ShellWord(padded.axis() + "=16,32,64"));
+      }
+    }
+    packed_.plan.set_device_share(DeviceShare(draft_, analysis, steps, LargestSizes()));
+    const bool can_try = !random_ && AlwaysEnds(draft_, analysis);
+    for (const std::string& axis :
+         AxesMostlyOnCpu(steps, manifest().batching(), interface_.buckets))
+      WarnOfLeak(axis, can_try);
+    return absl::OkStatus();
+  }
+
+  void WarnOfLeak(const std::string& axis, bool can_try) {
+    std::optional<double> drift;
+    if (can_try) {
+      auto trial = PaddingTrial::Create(draft_, interface_, manifest().batching(), axis, {});
+      if (trial.ok()) drift = trial->MeasureDrift();
+    }
+    closing_warnings_.push_back(absl::StrCat(
+        "Only requests whose ", axis, " is ", absl::StrJoin(interface_.buckets.at(axis), " or "),
+        " run wholly on the device. ",
+        "At any other size some device steps run on the CPU, because padding ",
+        drift ? absl::StrFormat("with zeros moved the outputs by up to %.3g", *drift)
+              : "may change the outputs",
+        ". To accept that, pack with --pad ", ShellWord(axis + "=0")));
+  }
+
+  absl::Status Check(Segment& original) {
+    std::string unchecked = "the model draws random numbers";
+    if (!random_) {
+      ASSIGN_OR_RETURN(unchecked, CheckBundle(packed_.bundle, original, samples_, cpu_));
+    }
+    manifest().set_unchecked(unchecked);
+    if (!unchecked.empty()) packed_.plan.add_warnings("The bundle is unchecked: " + unchecked);
+    return absl::OkStatus();
+  }
+
+  const PackOptions& options_;
+  Device& cpu_;
+  Draft draft_;
+  Axes axes_;
+  Interface interface_;
+  bool random_ = false;
+  std::vector<Path> samples_;
+  std::vector<std::string> closing_warnings_;
+  Packed packed_;
+};
+
+}  // namespace
+
+absl::StatusOr<Packed> Pack(onnx::ModelProto model, const PackOptions& options, Device& cpu) {
+  return Packer(std::move(model), options, cpu).Run();
+}
+
+}  // namespace seam

@@ -1,0 +1,21 @@
+#ifndef SEAM_RUNTIME_PACK_PACK_H_
+#define SEAM_RUNTIME_PACK_PACK_H_
+
+#include "onnx/onnx_pb.h"
+#include "proto/report.pb.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/pack/options.h"
+
+namespace seam {
+
+struct Packed {
+  Bundle bundle;  // In memory, and not converted.
+  report::Plan plan;
+};
+
+// Cuts a model for a target. See docs/packing.md for the stages.
+absl::StatusOr<Packed> Pack(onnx::ModelProto model, const PackOptions& options, Device& cpu);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_PACK_H_

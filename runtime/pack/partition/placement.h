@@ -1,0 +1,93 @@
+#ifndef SEAM_RUNTIME_PACK_PARTITION_PLACEMENT_H_
+#define SEAM_RUNTIME_PACK_PARTITION_PLACEMENT_H_
+
+#include <deque>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/pack/lower/lower.h"
+#include "runtime/pack/options.h"
+#include "runtime/pack/passes/draft.h"
+
+namespace seam {
+
+enum class Place : uint8_t {
+  kDevice,
+  kCpu,
+  kHost,   // Control flow that the executor drives.
+  kAlias,  // An Identity by which a body returns a value.
+
+  // It depends on no data, so each segment that needs it gets a copy and no cut is ever made for
+  // it.
+  kEverywhere,
+};
+
+struct Placed {
+  void MoveToCpu(absl::string_view why) {
+    place = Place::kCpu;
+    reason = std::string(why);
+  }
+
+  const Node* node = nullptr;
+  Place place = Place::kCpu;
+  std::string reason;  // Why it is not on the device.
+  Lowered lowered;
+};
+
+// Where each node could run, judged by itself alone. The schedule may still move some to the CPU.
+class Placement {
+ public:
+  // An error if the options name a node or tensor that does not exist.
+  static absl::StatusOr<Placement> Create(const Draft& draft, const Analysis& analysis,
+                                          const PackOptions& options);
+
+  const Draft& draft() const { return draft_; }
+  const Analysis& analysis() const { return analysis_; }
+
+  Placed& Of(const Node& node) { return placed_.at(&node); }
+
+  // Null for inputs and constants.
+  Placed* ProducerOf(const std::string& name);
+
+  // Whether the value consists of sizes that any segment, or the host, can work out for itself.
+  bool IsRebuilt(const std::string& name) const {
+    return rebuilds_sizes_ && analysis_.Of(name).HasKnownSizes();
+  }
+
+  bool IsInitializer(const std::string& name) const { return initializers_.contains(name); }
+  bool IsCut(const std::string& name) const { return cuts_.contains(name); }
+
+  // The value behind an alias.
+  const std::string& Resolve(const std::string& name);
+
+  // The values that must be there before `name` can be used: itself, unless it can be made
+  // anywhere.
+  void AddSources(const std::string& name, std::set<std::string>& sources);
+
+ private:
+  Placement(const Draft& draft, const Analysis& analysis) : draft_(draft), analysis_(analysis) {}
+
+  absl::Status ResolveOverrides(const PackOptions& options);
+  void PlaceGraph(const Graph& graph);
+  void PlaceNode(Placed& placed, bool nested);
+  absl::Status CheckFitForDevice(const Node& node) const;
+
+  // The host reads only slots, so some segment has to produce the value.
+  void NeedOnHost(const std::string& name);
+
+  const Draft& draft_;
+  const Analysis& analysis_;
+  bool rebuilds_sizes_ = false;
+  std::set<std::string> initializers_;
+  std::set<std::string> cuts_;
+  std::set<const Node*> forced_to_cpu_;
+  std::unordered_map<const Node*, Placed> placed_;
+  std::unordered_map<std::string, const Node*> producers_;
+  std::unordered_map<const Node*, std::set<std::string>> sources_;
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_PARTITION_PLACEMENT_H_

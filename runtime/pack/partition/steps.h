@@ -1,0 +1,30 @@
+#ifndef SEAM_RUNTIME_PACK_PARTITION_STEPS_H_
+#define SEAM_RUNTIME_PACK_PARTITION_STEPS_H_
+
+#include <vector>
+
+#include "proto/report.pb.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/pack/partition/placement.h"
+
+namespace seam {
+
+// A device step that still lacks its variants.
+struct DeviceStep {
+  manifest::Segment* segment;
+  AxisSet axes;
+  std::vector<const Node*> nodes;
+};
+
+// Writes the model's interface, constants, steps and their graphs into `bundle`, and their
+// description into `plan`.
+absl::StatusOr<std::vector<DeviceStep>> WriteSteps(Placement& placement, bool keep_crumbs,
+                                                   Bundle& bundle, report::Plan& plan);
+
+// The model's inputs and outputs alone.
+absl::Status WriteInterface(const Draft& draft, const Analysis& analysis,
+                            manifest::Manifest& manifest);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_PARTITION_STEPS_H_

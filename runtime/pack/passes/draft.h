@@ -1,0 +1,41 @@
+#ifndef SEAM_RUNTIME_PACK_PASSES_DRAFT_H_
+#define SEAM_RUNTIME_PACK_PASSES_DRAFT_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "proto/report.pb.h"
+#include "runtime/pack/shapes/analysis.h"
+#include "runtime/pack/target.h"
+
+namespace seam {
+
+// A model on its way to a bundle. Every pass leaves it a valid model with the same answers.
+struct Draft {
+  Graph& graph() { return *model.mutable_graph(); }
+  const Graph& graph() const { return model.graph(); }
+  int opset() const { return OpsetOf(model); }
+
+  Analysis Analyze();
+
+  // What the user's model calls a value, or a node.
+  const std::string& OriginalValue(const std::string& name) const;
+  const std::string& OriginalNode(const std::string& name) const;
+
+  // An entry for the plan.
+  report::Plan::Layer Describe(const Node& node, absl::string_view reason) const;
+
+  onnx::ModelProto model;
+  const Target* target = nullptr;
+  AnalysisOptions analysis_options;
+
+  std::map<std::string, std::string> original_values;
+  std::map<std::string, std::string> original_nodes;
+  std::vector<report::Plan::Layer> rewrites;
+  AxisSet limits_relied_on;  // By any analysis so far.
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_PASSES_DRAFT_H_

@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "runtime/pack/passes/passes.h"
+#include "runtime/pack/shapes/control_flow_rules.h"
+
+namespace seam {
+namespace {
+
+class Folder {
+ public:
+  explicit Folder(Draft& draft) : draft_(draft), analysis_(draft.Analyze()) {}
+
+  void Fold(Graph& graph) {
+    google::protobuf::RepeatedPtrField<Node> kept;
+    for (Node& node : *graph.mutable_node()) Visit(std::move(node), kept);
+    graph.mutable_node()->Swap(&kept);
+  }
+
+ private:
+  // The old names live on as Identity nodes, which spares a look at who uses them.
+  static void Alias(const std::string& name, const std::string& value,
+                    google::protobuf::RepeatedPtrField<Node>& kept) {
+    Builder builder(absl::StrCat(name, "/alias"), 0);
+    builder.Op("Identity", {value});
+    builder.NameResult(name);
+    kept.Add(std::move(builder.fragment().nodes.back()));
+  }
+
+  void Visit(Node node, google::protobuf::RepeatedPtrField<Node>& kept) {
+    const auto is_constant = [&](const std::string& name) {
+      return analysis_.Of(name).IsConstant();
+    };
+    if (const Graph* branch = IsOp(node, {"If"})
+                                  ? CertainBranch(NodeView(node, draft_.opset(), analysis_))
+                                  : nullptr) {
+      draft_.rewrites.push_back(
+          draft_.Describe(node, "takes the same branch at every admitted shape, so it is gone"));
+      for (const Node& inner : branch->node()) Visit(inner, kept);
+      for (int i = 0; i < node.output_size(); ++i)
+        Alias(node.output(i), branch->output(i).name(), kept);
+    } else if (!IsOp(node, {"Identity"}) && std::ranges::all_of(node.output(), is_constant)) {
+      for (const std::string& output : node.output()) {
+        onnx::TensorProto& constant = *draft_.graph().add_initializer() =
+            *analysis_.Of(output).AsConstant();
+        constant.set_name(absl::StrCat(output, "/folded"));
+        Alias(output, constant.name(), kept);
+      }
+    } else {
+      for (Graph* subgraph : Subgraphs(node)) Fold(*subgraph);
+      kept.Add(std::move(node));
+    }
+  }
+
+  Draft& draft_;
+  const Analysis analysis_;
+};
+
+}  // namespace
+
+void FoldConstants(Draft& draft) { Folder(draft).Fold(draft.graph()); }
+
+}  // namespace seam

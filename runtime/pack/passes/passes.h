@@ -1,0 +1,56 @@
+// Each pass is one file. The lists at the end say when it runs.
+#ifndef SEAM_RUNTIME_PACK_PASSES_PASSES_H_
+#define SEAM_RUNTIME_PACK_PASSES_PASSES_H_
+
+#include <span>
+
+#include "runtime/pack/passes/draft.h"
+
+namespace seam {
+
+// Replaces calls to the model's own functions with their bodies.
+void InlineFunctions(Draft& draft);
+
+// Brings a model that is older than the target's converter up to its first opset.
+void RaiseOpset(Draft& draft);
+
+// Puts every node after those that feed it. ONNX asks for that, but the runtime does not insist.
+void SortNodes(Draft& draft);
+
+// Makes names unique across all graphs, and node names such as any vendor's tool accepts.
+void NameUniquely(Draft& draft);
+
+// Turns all constants into initializers of the main graph, and forgets declared inner shapes.
+void HoistConstants(Draft& draft);
+
+// Identity, and Dropout outside training.
+void DropNoOps(Draft& draft);
+
+// Nodes, optional outputs, initializers and opset imports that nothing uses.
+void DropDead(Draft& draft);
+
+// Replaces what is the same for every request with its value, and such an If with its branch.
+void FoldConstants(Draft& draft);
+
+// Rewrites attention masks whose constants overflow fp16 or swamp int8, and their IsNaN guards.
+void TameMasks(Draft& draft);
+
+using Pass = void (*)(Draft&);
+
+// What the analysis needs first.
+inline constexpr Pass kNormalizingPasses[] = {InlineFunctions, SortNodes, RaiseOpset, NameUniquely,
+                                              HoistConstants,  DropDead,  DropNoOps};
+
+// Once the axes are named. Batching is decided on the result.
+inline constexpr Pass kSimplifyingPasses[] = {FoldConstants, DropNoOps, DropDead};
+
+// For the target's sake.
+inline constexpr Pass kTargetPasses[] = {TameMasks, DropNoOps, DropDead};
+
+inline void RunPasses(std::span<const Pass> passes, Draft& draft) {
+  for (const Pass pass : passes) pass(draft);
+}
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_PASSES_PASSES_H_

@@ -1,0 +1,218 @@
+#include "runtime/pack/shapes/analysis.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_split.h"
+#include "runtime/pack/shapes/control_flow_rules.h"
+#include "runtime/pack/shapes/oracle.h"
+#include "runtime/pack/shapes/rule.h"
+#include "runtime/tensor/onnx_tensor.h"
+
+namespace seam {
+namespace {
+
+const Rule* FindRule(const Node& node) {
+  static const auto& rules = *[] {
+    auto* by_op = new std::unordered_map<std::string, const Rule*>;
+    for (const auto group :
+         {ElementwiseRules(), ReshapingRules(), IndexingRules(), WindowRules(), ReducingRules()}) {
+      for (const Rule& rule : group) {
+        for (const absl::string_view op : absl::StrSplit(rule.ops, ' ')) by_op->emplace(op, &rule);
+      }
+    }
+    return by_op;
+  }();
+  const auto found = rules.find(node.op_type());
+  return found != rules.end() && IsStandardDomain(node.domain()) ? found->second : nullptr;
+}
+
+// Sizes can grow without bound through a deep graph. Past this they are of no use anyway.
+bool IsUnwieldy(const Size& size) { return !size.constant() && size.ToString().size() > 200; }
+
+class Analyzer {
+ public:
+  Analyzer(const onnx::ModelProto& header, Analysis& analysis)
+      : opset_(OpsetOf(header)), analysis_(analysis), oracle_(header, analysis) {}
+
+  void AddConstant(const onnx::TensorProto& constant) {
+    Define(constant.name(), Facts::OfConstant({std::shared_ptr<void>(), &constant}));
+  }
+
+  void Define(const std::string& name, Facts facts) {
+    if (facts.origin.empty()) facts.origin = name;
+    if (!name.empty()) analysis_.facts[name] = std::move(facts);
+  }
+
+  std::vector<Facts> VisitGraph(const Graph& graph, std::vector<Facts> inputs) {
+    for (int i = 0; i < graph.input_size(); ++i)
+      Define(graph.input(i).name(), std::move(inputs.at(i)));
+    for (const onnx::TensorProto& constant : graph.initializer()) AddConstant(constant);
+    for (const Node& node : graph.node()) Visit(node);
+    std::vector<Facts> outputs;
+    for (const auto& output : graph.output()) outputs.push_back(analysis_.Of(output.name()));
+    return outputs;
+  }
+
+  void Visit(const Node& node) {
+    std::optional<std::vector<Facts>> outputs = ByRule(node);
+    if (!outputs) outputs = ByOracle(node);
+    const bool random = IsRandom(node, analysis_);
+    analysis_.random |= random;
+    const bool pure = !random && Subgraphs(node).empty();
+    const auto all_inputs = [&](auto holds) {
+      return pure && std::ranges::all_of(node.input(), [&](const std::string& name) {
+               return name.empty() || holds(analysis_.Of(name));
+             });
+    };
+    const bool from_data = !all_inputs([](const Facts& facts) { return !facts.from_data; });
+    if (all_inputs([](const Facts& facts) { return facts.IsConstant(); })) Fold(node, *outputs);
+    for (int i = 0; i < node.output_size(); ++i) {
+      Facts& facts = outputs->at(i);
+      facts.from_data = from_data && !facts.HasKnownSizes() && !facts.IsConstant();
+      Define(node.output(i), std::move(facts));
+    }
+  }
+
+ private:
+  std::optional<std::vector<Facts>> ByRule(const Node& node) {
+    RuleContext c(node, opset_, analysis_, depth_ > 0);
+    try {
+      if (IsControlFlow(node, opset_)) {
+        ++depth_;
+        const absl::Cleanup leave = [&] { --depth_; };
+        ApplyControlFlowRule(c, [&](const Graph& body, std::vector<Facts> inputs) {
+          return VisitGraph(body, std::move(inputs));
+        });
+        return std::move(c.outputs());
+      }
+      const Rule* rule = FindRule(node);
+      for (int input = 0; input < c.inputs(); ++input) {
+        if (c.Has(input) && !(c.In(input).IsTensor() && c.In(input).shape)) return std::nullopt;
+      }
+      if (rule == nullptr || !rule->apply(c)) return std::nullopt;
+    } catch (const std::out_of_range&) {
+      return std::nullopt;
+    } catch (const std::bad_optional_access&) {
+      return std::nullopt;
+    }
+    for (int input = 0; input < c.inputs(); ++input) {
+      if (!c.In(input).sizes || c.UsedAsSizes(input)) continue;
+      for (const Size& size : *c.In(input).sizes) c.Leaks(size, "uses as data the size of");
+    }
+    for (Facts& facts : c.outputs()) Tame(c, facts);
+    return std::move(c.outputs());
+  }
+
+  static void Tame(RuleContext& c, Facts& facts) {
+    if (facts.sizes && (std::ssize(*facts.sizes) > Facts::kMaxSizes ||
+                        std::ranges::any_of(*facts.sizes, IsUnwieldy) ||
+                        CountOf(*facts.shape) != std::ssize(*facts.sizes))) {
+      c.LeaksAll(facts, "uses as data the size of");
+      facts.sizes.reset();
+    }
+    for (int axis = 0; axis < facts.rank(); ++axis) {
+      Extent& extent = (*facts.shape)[axis];
+      if (!IsUnwieldy(extent.size) && extent.size.constant().value_or(0) >= 0) continue;
+      c.Leaks(extent.size);
+      extent = c.Unknown();
+    }
+  }
+
+  // An operator without a rule may do anything with every axis.
+  std::vector<Facts> ByOracle(const Node& node) {
+    RuleContext c(node, opset_, analysis_, depth_ > 0);
+    for (const std::string& name : ReadsOf(node))
+      c.LeaksAll(analysis_.Of(name), "has no rule for what it does along");
+    const std::optional<std::vector<Port>> ports = oracle_.Infer(node);
+    size_t next = 0;
+    for (int i = 0; ports && i < node.output_size(); ++i) {
+      if (!c.HasOutput(i)) continue;
+      const Port& port = ports->at(next++);
+      Facts& facts = c.outputs()[i] = {
+          .dtype = port.layout.dtype, .sequence = port.sequence, .optional = port.optional};
+      if (port.any_rank || !facts.IsTensor()) continue;
+      facts.shape.emplace();
+      for (const int64_t size : port.layout.shape)
+        facts.shape->emplace_back(size < 0 ? c.Unknown() : size);
+    }
+    return std::move(c.outputs());
+  }
+
+  void Fold(const Node& node, std::vector<Facts>& outputs) {
+    // The runtime fuses a DequantizeLinear with the operator that it feeds.
+    if (IsOp(node, {"DequantizeLinear"}) || std::ranges::all_of(outputs, &Facts::IsConstant))
+      return;
+    for (const Facts& facts : outputs) {
+      const std::optional<Shape> shape = facts.StaticShape();
+      if (!facts.IsTensor() || (shape && CheckedElementCount(*shape).value_or(INT64_MAX) >
+                                             analysis_.options.max_folded_elements))
+        return;
+    }
+    const std::optional<NamedValues> values = oracle_.Evaluate(node);
+    if (!values || values->size() != outputs.size()) return;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = Facts::OfConstant(
+          std::make_shared<onnx::TensorProto>(TensorToProto(std::get<Tensor>((*values)[i].value))));
+    }
+  }
+
+  const int opset_;
+  Analysis& analysis_;
+  Oracle oracle_;
+  int depth_ = 0;
+};
+
+Facts DeclaredInput(const onnx::ValueInfoProto& input) {
+  Facts facts = Facts::OfType(input.type());
+  if (!input.type().tensor_type().has_shape()) return facts;
+  facts.shape.emplace();
+  for (const auto& dim : input.type().tensor_type().shape().dim()) {
+    facts.shape->emplace_back(dim.has_dim_value() ? dim.dim_value() : Size::Axis(dim.dim_param()));
+  }
+  return facts;
+}
+
+}  // namespace
+
+Analysis Analysis::OfModel(const onnx::ModelProto& model, const AnalysisOptions& options) {
+  Analysis analysis{.options = options};
+  std::vector<Facts> inputs;
+  for (const auto& input : model.graph().input()) {
+    inputs.push_back(DeclaredInput(input));
+    analysis.inputs.insert(input.name());
+  }
+  Analyzer(model, analysis).VisitGraph(model.graph(), std::move(inputs));
+  return analysis;
+}
+
+Analysis Analysis::OfFragment(const Fragment& fragment, int opset, const Analysis& outer) {
+  onnx::ModelProto header;
+  header.set_ir_version(onnx::IR_VERSION);
+  header.add_opset_import()->set_version(opset);
+  Analysis analysis{
+      .options = outer.options, .outer = &outer, .unknown_sizes = outer.unknown_sizes};
+  Analyzer analyzer(header, analysis);
+  for (const onnx::TensorProto& constant : fragment.constants) analyzer.AddConstant(constant);
+  for (const Node& node : fragment.nodes) analyzer.Visit(node);
+  return analysis;
+}
+
+const Facts& Analysis::Of(const std::string& name) const {
+  static const Facts& nothing = *new Facts;
+  if (const auto found = facts.find(name); found != facts.end()) return found->second;
+  return outer != nullptr ? outer->Of(name) : nothing;
+}
+
+bool IsRandom(const Node& node, const Analysis& analysis) {
+  if (IsOp(node, {"Dropout"})) {
+    const auto training = NodeView(node, 0, analysis).ConstantInts(2);
+    return !training || std::ranges::count(*training, 1) > 0;
+  }
+  return IsOp(node, {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
+                     "RandomUniform", "RandomUniformLike"});
+}
+
+}  // namespace seam

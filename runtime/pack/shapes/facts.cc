@@ -1,0 +1,128 @@
+#include "runtime/pack/shapes/facts.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/kernels/convert.h"
+#include "runtime/tensor/onnx_tensor.h"
+
+namespace seam {
+
+bool IsKnown(const Size& size) {
+  return size.constant() || std::ranges::none_of(size.Axes(), [](const std::string& axis) {
+           return axis.starts_with('?');
+         });
+}
+
+Extent Extent::Merged(std::vector<Size> parts) {
+  Extent merged;
+  for (Size& part : parts) {
+    merged.size = merged.size * part;
+    if (part == 1) continue;
+    if (part.constant() && !merged.parts.empty() && merged.parts.back().constant()) {
+      merged.parts.back() = merged.parts.back() * part;
+    } else {
+      merged.parts.push_back(std::move(part));
+    }
+  }
+  if (merged.parts.size() < 2) merged.parts.clear();
+  return merged;
+}
+
+bool Extent::GrowsAtEnd(const std::string& axis) const {
+  return parts.empty() || std::none_of(parts.begin() + 1, parts.end(), [&](const Size& part) {
+           return part.Axes().contains(axis);
+         });
+}
+
+Size CountOf(std::span<const Extent> extents) {
+  Size count = 1;
+  for (const Extent& extent : extents) count = count * extent.size;
+  return count;
+}
+
+Facts Facts::OfConstant(std::shared_ptr<const onnx::TensorProto> tensor) {
+  Facts facts{.dtype = DTypeFromOnnx(tensor->data_type()), .shape = Extents(), .from_data = false};
+  for (const int64_t size : tensor->dims()) facts.shape->emplace_back(size);
+  const bool integral =
+      facts.dtype == DType::kInt64 || facts.dtype == DType::kInt32 || facts.dtype == DType::kBool;
+  if (integral && facts.rank() <= 1 && CountOf(*facts.shape).offset() <= kMaxSizes) {
+    if (const absl::StatusOr<Tensor> elements = TensorFromProto(*tensor); elements.ok()) {
+      const std::vector<int64_t> integers = ToIntegers(*elements);
+      facts.sizes.emplace(integers.begin(), integers.end());
+    }
+  }
+  facts.constant = std::move(tensor);
+  return facts;
+}
+
+Facts Facts::OfType(const onnx::TypeProto& type) {
+  if (type.has_optional_type()) {
+    Facts facts = OfType(type.optional_type().elem_type());
+    facts.optional = true;
+    return facts;
+  }
+  const onnx::TypeProto& element =
+      type.has_sequence_type() ? type.sequence_type().elem_type() : type;
+  return {.dtype = DTypeFromOnnx(element.tensor_type().elem_type()),
+          .sequence = type.has_sequence_type()};
+}
+
+bool Facts::HasKnownShape() const {
+  return shape && std::ranges::all_of(*shape, IsKnown, &Extent::size);
+}
+
+bool Facts::HasKnownSizes() const { return sizes && std::ranges::all_of(*sizes, IsKnown); }
+
+std::optional<Shape> Facts::ShapeAt(const AxisSizes& axes) const {
+  if (!shape) return std::nullopt;
+  Shape result;
+  for (const Extent& extent : *shape) {
+    const std::optional<int64_t> size = extent.size.Evaluate(axes);
+    if (!size) return std::nullopt;
+    result.push_back(*size);
+  }
+  return result;
+}
+
+AxisSet Facts::ShapeAxes() const {
+  AxisSet axes;
+  for (const Extent& extent : shape.value_or(Extents())) axes.merge(extent.size.Axes());
+  return axes;
+}
+
+bool Facts::IsConstant() const {
+  return constant != nullptr || (sizes && std::ranges::all_of(*sizes, [](const Size& size) {
+                                   return size.constant().has_value();
+                                 }));
+}
+
+std::optional<onnx::TensorProto> Facts::AsConstant() const {
+  if (constant != nullptr) return *constant;
+  if (!IsConstant()) return std::nullopt;
+  std::vector<int64_t> integers;
+  for (const Size& size : *sizes) integers.push_back(size.offset());
+  return TensorToProto(FromIntegers(dtype, *StaticShape(), integers));
+}
+
+onnx::ValueInfoProto Facts::ToOnnx(const std::string& name) const {
+  onnx::ValueInfoProto info;
+  info.set_name(name);
+  onnx::TypeProto* type = info.mutable_type();
+  if (optional) type = type->mutable_optional_type()->mutable_elem_type();
+  if (sequence) type = type->mutable_sequence_type()->mutable_elem_type();
+  type->mutable_tensor_type()->set_elem_type(static_cast<int>(dtype));
+  if (!shape) return info;
+  onnx::TensorShapeProto& dims = *type->mutable_tensor_type()->mutable_shape();
+  for (const Extent& extent : *shape) {
+    auto& dim = *dims.add_dim();
+    if (extent.size.constant()) {
+      dim.set_dim_value(extent.size.offset());
+    } else if (IsKnown(extent.size)) {
+      dim.set_dim_param(extent.size.ToString());
+    }
+  }
+  return info;
+}
+
+}  // namespace seam

@@ -1,0 +1,82 @@
+// What can be known of a value without running the model.
+#ifndef SEAM_RUNTIME_PACK_SHAPES_FACTS_H_
+#define SEAM_RUNTIME_PACK_SHAPES_FACTS_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnx/onnx_pb.h"
+#include "runtime/bundle/size.h"
+#include "runtime/tensor/tensor.h"
+
+namespace seam {
+
+// A size that only a run can tell is an axis whose name begins with '?'.
+bool IsKnown(const Size& size);
+
+// One axis of a tensor.
+struct Extent {
+  Extent(Size whole = 1)
+      : size(std::move(whole)) {}  // NOLINT(google-explicit-constructor): it is its size
+  static Extent Merged(std::vector<Size> parts);
+
+  std::vector<Size> Parts() const { return parts.empty() ? std::vector{size} : parts; }
+
+  // Whether a longer `axis` only adds positions at the end, so that cropping takes them off again.
+  bool GrowsAtEnd(const std::string& axis) const;
+
+  bool operator==(const Extent&) const = default;
+
+  Size size;
+
+  // The axes that were merged into this one, outermost first, if any of them varies. Both
+  // [batch,seq] and [seq,batch] flatten to the size batch*seq, but not to the same order.
+  std::vector<Size> parts;
+};
+using Extents = std::vector<Extent>;
+
+Size CountOf(std::span<const Extent> extents);
+
+struct Facts {
+  static constexpr int64_t kMaxSizes = 64;
+
+  static Facts OfConstant(std::shared_ptr<const onnx::TensorProto> tensor);
+
+  // The type alone. Declared sizes are often an example's, or plain wrong.
+  static Facts OfType(const onnx::TypeProto& type);
+
+  bool IsTensor() const { return !sequence && !optional && dtype != DType::kUnknown; }
+  int rank() const { return shape ? static_cast<int>(shape->size()) : -1; }
+
+  // Whether the shape, or the elements, follow from the sizes of the model's axes.
+  bool HasKnownShape() const;
+  bool HasKnownSizes() const;
+
+  std::optional<Shape> ShapeAt(const AxisSizes& axes) const;
+  std::optional<Shape> StaticShape() const { return ShapeAt({}); }
+  AxisSet ShapeAxes() const;
+
+  // The same for every request, and so foldable.
+  bool IsConstant() const;
+  std::optional<onnx::TensorProto> AsConstant() const;
+
+  onnx::ValueInfoProto ToOnnx(const std::string& name) const;
+
+  DType dtype = DType::kUnknown;
+  bool sequence = false;
+  bool optional = false;
+  std::optional<Extents> shape;
+
+  // The elements of a small integer or bool tensor that is made of sizes and constants.
+  std::optional<std::vector<Size>> sizes;
+  std::shared_ptr<const onnx::TensorProto> constant;
+
+  bool from_data = true;  // It depends on the inputs' elements, not just on their sizes.
+  std::string origin;     // The tensor whose elements this one merely rearranges, or itself.
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_SHAPES_FACTS_H_

@@ -1,0 +1,83 @@
+// One rule for each operator says what its outputs' shapes are and which axes it mixes.
+#ifndef SEAM_RUNTIME_PACK_SHAPES_RULE_H_
+#define SEAM_RUNTIME_PACK_SHAPES_RULE_H_
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "runtime/pack/shapes/node_view.h"
+
+namespace seam {
+
+// What a rule reads and writes. Every input is a tensor of known rank. Rules index with at(): a
+// node so malformed that this throws is treated as having no rule.
+class RuleContext : public NodeView {
+ public:
+  RuleContext(const Node& node, int opset, Analysis& analysis, bool nested)
+      : NodeView(node, opset, analysis),
+        analysis_(analysis),
+        nested_(nested),
+        outputs_(node.output_size()) {}
+
+  const Extents& Dims(int input = 0) const { return In(input).shape.value(); }
+
+  // The elements of an input that the operator uses to build shapes or other sizes, which is
+  // harmless. Any other input that holds sizes leaks them into data.
+  const std::optional<std::vector<Size>>& Sizes(int input);
+
+  // The output has the type of input 0 until the rule says otherwise.
+  Facts& Give(Extents shape, int output = 0);
+
+  // The output holds the elements of input 0, in their order.
+  void GiveReshaped(Extents shape);
+
+  // Each names the variable axes in the size. See Hazard.
+  void Positional(const Extent& extent);
+  void Mixes(const Extent& extent);
+  void Mixes(std::span<const Extent> extents);
+  void Leaks(const Size& size, absl::string_view why = "depends on the size of");
+  void LeaksAll(const Facts& facts, absl::string_view why);
+  void Report(Hazard::Kind kind, const Size& size, absl::string_view why);
+
+  // A size that only a run can tell. Whatever it depends on must have been reported as leaking.
+  Size Unknown();
+
+  // The one extent that two have in common.
+  Extent Same(const Extent& a, const Extent& b);
+  Extents Broadcast(const Extents& a, const Extents& b);
+
+  // The input holds positions along `table`.
+  void Indexes(int input, const Extent& table);
+
+  // Whether a < b at every admitted size, or at none.
+  std::optional<bool> IsLess(const Size& a, const Size& b);
+
+  bool UsedAsSizes(int input) const { return used_as_sizes_.contains(input); }
+  std::vector<Facts>& outputs() { return outputs_; }
+
+ private:
+  Extent Meet(const Extent& a, const Extent& b, bool strict);
+
+  Analysis& analysis_;
+  bool nested_;
+  std::set<int> used_as_sizes_;
+  std::vector<Facts> outputs_;
+};
+
+struct Rule {
+  absl::string_view ops;        // Space-separated.
+  bool (*apply)(RuleContext&);  // False if this use of the operator is beyond it.
+};
+
+std::span<const Rule> ElementwiseRules();
+std::span<const Rule> ReshapingRules();
+std::span<const Rule> IndexingRules();
+std::span<const Rule> WindowRules();
+std::span<const Rule> ReducingRules();
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_SHAPES_RULE_H_

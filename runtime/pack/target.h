@@ -1,0 +1,56 @@
+// What `pack` needs to know of a chip and its converter.
+#ifndef SEAM_RUNTIME_PACK_TARGET_H_
+#define SEAM_RUNTIME_PACK_TARGET_H_
+
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "runtime/device/device.h"
+#include "runtime/pack/shapes/node_view.h"
+
+namespace seam {
+
+enum class Unit : uint8_t {
+  kAccelerator,
+  kVendorCpu,  // Inside the converted model, but on the board's CPU.
+};
+
+// One line of an operator table. The first line that lists an operator and holds for it decides.
+// A node that no line accepts runs on Seam's own CPU steps.
+struct OpSupport {
+  absl::string_view ops;  // Space-separated, as the target's opset spells them.
+  Unit unit = Unit::kAccelerator;
+  bool (*holds)(const NodeView&) = nullptr;  // Null: always.
+  absl::string_view limit;                   // What `holds` asks for, to follow "only".
+};
+
+struct Target {
+  bool is_cpu() const { return operators.empty(); }
+
+  // Where a node of the target's opset would run. The error says why it would not.
+  absl::StatusOr<Unit> UnitFor(const NodeView& node) const;
+
+  std::string name;
+  std::string device;  // That runs its bundles.
+  Precision precision = Precision::kFloat32;
+  std::vector<OpSupport> operators;
+  std::vector<DType> types;  // Of all tensors but constants.
+
+  int min_opset = 0;
+  int max_opset = 0;
+  int ir_version = 0;
+  size_t max_inputs = std::numeric_limits<size_t>::max();
+  size_t max_outputs = std::numeric_limits<size_t>::max();
+
+  // The converter takes no scalar, int64 or bool as a segment's input.
+  bool plain_inputs = false;
+
+  // The converter is given one shape at a time, and computes what does not depend on data.
+  bool folds_shapes = false;
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_TARGET_H_

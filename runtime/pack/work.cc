@@ -1,0 +1,50 @@
+#include "runtime/pack/work.h"
+
+#include <algorithm>
+#include <set>
+
+#include "runtime/pack/partition/schedule.h"
+
+namespace seam {
+namespace {
+
+// A size that only a run can tell counts as one.
+double Elements(const Facts& facts, const AxisSizes& sizes, size_t first_axis = 0) {
+  double count = 1;
+  for (int axis = static_cast<int>(first_axis); axis < facts.rank(); ++axis) {
+    count *= static_cast<double>((*facts.shape)[axis].size.Evaluate(sizes).value_or(1));
+  }
+  return count;
+}
+
+double Operations(const NodeView& n, const AxisSizes& sizes) {
+  if (!n.Out().from_data || OnlyMovesData(n.node()) || !Subgraphs(n.node()).empty()) return 0;
+  const double results = Elements(n.Out(), sizes);
+  if (n.op() == "Conv") return results * Elements(n.In(1), sizes, 1);
+  if (n.op() == "ConvTranspose") return Elements(n.In(0), sizes) * Elements(n.In(1), sizes, 1);
+  if (ListHas("MatMul Gemm", n.op()))
+    return results * Elements(n.In(0), sizes, std::max(n.Rank() - 1, 0));
+  if (ListHas("LSTM GRU RNN", n.op())) {
+    return Elements(n.In(0), sizes) / Elements(n.In(0), sizes, 2) *
+           (Elements(n.In(1), sizes) + Elements(n.In(2), sizes));
+  }
+  return std::max(results, Elements(n.In(0), sizes));
+}
+
+}  // namespace
+
+double DeviceShare(const Draft& draft, const Analysis& analysis, std::span<const DeviceStep> steps,
+                   const AxisSizes& sizes) {
+  std::set<const Node*> on_device;
+  for (const DeviceStep& step : steps) on_device.insert(step.nodes.begin(), step.nodes.end());
+  double device = 0;
+  double total = 0;
+  ForEachNode(draft.graph(), [&](const Node& node) {
+    const double operations = Operations(NodeView(node, draft.opset(), analysis), sizes);
+    total += operations;
+    if (on_device.contains(&node)) device += operations;
+  });
+  return total > 0 ? device / total : 0;
+}
+
+}  // namespace seam

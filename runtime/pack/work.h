@@ -1,0 +1,17 @@
+#ifndef SEAM_RUNTIME_PACK_WORK_H_
+#define SEAM_RUNTIME_PACK_WORK_H_
+
+#include <span>
+
+#include "runtime/pack/partition/steps.h"
+
+namespace seam {
+
+// The part of the model's arithmetic that is in device steps, from 0 to 1. It is estimated from
+// shapes at the largest buckets, and counts each body once.
+double DeviceShare(const Draft& draft, const Analysis& analysis, std::span<const DeviceStep> steps,
+                   const AxisSizes& sizes);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_WORK_H_

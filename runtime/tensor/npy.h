@@ -1,0 +1,19 @@
+#ifndef SEAM_RUNTIME_TENSOR_NPY_H_
+#define SEAM_RUNTIME_TENSOR_NPY_H_
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "runtime/tensor/tensor.h"
+
+namespace seam {
+
+// Reads NumPy's format: versions 1 to 3, in C or Fortran order and either byte order.
+absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes);
+
+// For dense tensors. Strings are written as byte strings.
+absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_TENSOR_NPY_H_

@@ -1,0 +1,45 @@
+// Each command, and what the command line gives it.
+#ifndef SEAM_SERVICE_COMMANDS_COMMANDS_H_
+#define SEAM_SERVICE_COMMANDS_COMMANDS_H_
+
+#include <string>
+#include <vector>
+
+#include "runtime/pack/options.h"
+#include "service/commands/endpoint.h"
+
+namespace seam {
+
+struct PackArguments {
+  Path model;
+  std::string target;
+  PackOptions options;
+  Path output;
+  Path svg;
+  bool no_convert = false;
+  bool json = false;
+};
+absl::Status PlanCommand(const PackArguments& arguments);
+absl::Status PackCommand(const PackArguments& arguments);
+
+struct RunArguments : ModelArguments {
+  std::vector<std::string> inputs;  // FILE, or NAME=FILE.
+  Path output;
+};
+absl::Status RunCommand(const RunArguments& arguments);
+
+struct VerifyArguments : ModelArguments {
+  Path cases;
+  bool json = false;
+};
+// Whether it passed.
+absl::StatusOr<bool> VerifyCommand(const VerifyArguments& arguments);
+
+struct InfoArguments : ModelArguments {
+  bool json = false;
+};
+absl::Status InfoCommand(const InfoArguments& arguments);
+
+}  // namespace seam
+
+#endif  // SEAM_SERVICE_COMMANDS_COMMANDS_H_

@@ -1,0 +1,130 @@
+#include "absl/strings/str_join.h"
+#include "drivers/registry.h"
+#include "service/commands/commands.h"
+#include "service/commands/output.h"
+#include "service/rpc/client.h"
+
+namespace seam {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string NamesOf(const google::protobuf::RepeatedPtrField<manifest::ValueInfo>& values) {
+  return absl::StrJoin(values, ", ", [](std::string* out, const manifest::ValueInfo& value) {
+    out->append(value.original_name().empty() ? value.name() : value.original_name());
+  });
+}
+
+void AddStepRows(const google::protobuf::RepeatedPtrField<manifest::Step>& steps,
+                 const std::string& indent, Rows& rows) {
+  for (const manifest::Step& step : steps) {
+    const manifest::Segment& segment = step.has_device() ? step.device() : step.cpu();
+    const auto& outputs = step.has_loop()   ? step.loop().outputs()
+                          : step.has_scan() ? step.scan().outputs()
+                          : step.has_if_()  ? step.if_().outputs()
+                                            : segment.outputs();
+    std::string kind = step.GetDescriptor()->FindFieldByNumber(step.kind_case()) == nullptr
+                           ? "?"
+                           : step.GetDescriptor()->FindFieldByNumber(step.kind_case())->name();
+    if (step.has_device())
+      absl::StrAppend(&kind, ", ", segment.variants_size(),
+                      segment.variants_size() == 1 ? " shape" : " shapes");
+    rows.push_back({indent + step.name(), kind, "-> " + NamesOf(outputs)});
+    for (const manifest::Body* body :
+         {&step.loop().body(), &step.scan().body(), &step.if_().then(), &step.if_().else_()}) {
+      AddStepRows(body->steps(), indent + "  ", rows);
+    }
+  }
+}
+
+void PrintBatching(const manifest::Manifest& manifest) {
+  PrintLine("\nBatching");
+  for (const manifest::Axis& axis : manifest.axes()) {
+    PrintLine(absl::StrCat(
+        "  ", axis.name(), ": ",
+        axis.buckets().empty() ? "any size" : "buckets " + absl::StrJoin(axis.buckets(), ", ")));
+  }
+  const manifest::Batching& batching = manifest.batching();
+  for (const std::string& reason : batching.reasons()) PrintLine("  " + reason);
+  if (!batching.reasons().empty()) return;
+  PrintLine(batching.row_axis().empty()
+                ? "  no merging"
+                : absl::StrCat("  merges along ", batching.row_axis(), ": declared, not proven"));
+  for (const manifest::PaddedAxis& padded : batching.padded_axes())
+    PrintLine(absl::StrCat("  pads ", padded.axis(), ": declared, not proven"));
+}
+
+absl::Status PrintModel(const v1::DescribeResponse::Model& model) {
+  const manifest::Manifest& manifest = model.manifest();
+  ASSIGN_OR_RETURN(const Interface interface, Interface::Parse(manifest));
+  PrintLine(absl::StrCat("'", model.name(), "' for ", manifest.target(),
+                         model.device().empty() ? "" : ", served on " + model.device()));
+  if (manifest.target() != "cpu")
+    PrintLine(manifest.toolchain().empty() ? "Not converted by Seam"
+                                           : "Converted by " + manifest.toolchain());
+  if (!manifest.unchecked().empty()) PrintLine("Unchecked: " + manifest.unchecked());
+  for (const auto* specs : {&interface.inputs, &interface.outputs}) {
+    PrintLine(specs == &interface.inputs ? "\nInputs" : "\nOutputs");
+    Rows rows;
+    for (const ValueSpec& spec : *specs) {
+      rows.push_back(
+          {spec.name, spec.ToString(),
+           spec.range ? absl::StrCat("from ", spec.range->min, " to ", spec.range->max) : ""});
+    }
+    PrintTable(rows);
+  }
+  PrintBatching(manifest);
+  PrintLine("\nSteps");
+  Rows steps;
+  AddStepRows(manifest.steps(), "", steps);
+  PrintTable(steps);
+  return absl::OkStatus();
+}
+
+void PrintOverview(const v1::DescribeResponse& description) {
+  Rows devices;
+  for (const auto& device : description.devices())
+    devices.push_back({device.name(), device.description()});
+  PrintLine("Devices");
+  PrintTable(devices);
+  Rows models;
+  for (const auto& model : description.models())
+    models.push_back({model.name(), "on " + model.device()});
+  if (!models.empty()) PrintLine("\nModels");
+  PrintTable(models);
+}
+
+absl::StatusOr<v1::DescribeResponse> DescribeLocally(const InfoArguments& arguments) {
+  v1::DescribeResponse description;
+  if (arguments.model.empty()) {
+    for (const Driver& driver : AllDrivers()) {
+      const auto device = OpenDevice(driver.device, {});
+      v1::DescribeResponse::Device& entry = *description.add_devices();
+      entry.set_name(driver.device);
+      entry.set_description(device.ok()
+                                ? (*device)->info().description
+                                : absl::StrCat("not available: ", device.status().message()));
+    }
+    return description;
+  }
+  ASSIGN_OR_RETURN(const auto engine, Engine::Create(arguments.engine));
+  ASSIGN_OR_RETURN(const Bundle bundle, engine->OpenBundle(arguments.model));
+  v1::DescribeResponse::Model& model = *description.add_models();
+  model.set_name(ModelName(arguments.model));
+  *model.mutable_manifest() = bundle.manifest();
+  return description;
+}
+
+}  // namespace
+
+absl::Status InfoCommand(const InfoArguments& arguments) {
+  ASSIGN_OR_RETURN(const v1::DescribeResponse description,
+                   arguments.server.empty() ? DescribeLocally(arguments)
+                                            : Client(arguments.server).Describe(arguments.model));
+  if (arguments.json) return PrintJson(description);
+  if (!arguments.model.empty()) return PrintModel(description.models(0));
+  PrintOverview(description);
+  return absl::OkStatus();
+}
+
+}  // namespace seam

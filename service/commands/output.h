@@ -1,0 +1,23 @@
+// What commands print on standard output.
+#ifndef SEAM_SERVICE_COMMANDS_OUTPUT_H_
+#define SEAM_SERVICE_COMMANDS_OUTPUT_H_
+
+#include <string>
+#include <vector>
+
+#include "google/protobuf/message.h"
+#include "runtime/base/status.h"
+
+namespace seam {
+
+// Names come from models and files, so control characters in them are shown, not obeyed.
+void PrintLine(absl::string_view line = "");
+
+// Columns are aligned, and the last one may be of any length.
+void PrintTable(const std::vector<std::vector<std::string>>& rows, absl::string_view indent = "  ");
+
+absl::Status PrintJson(const google::protobuf::Message& message);
+
+}  // namespace seam
+
+#endif  // SEAM_SERVICE_COMMANDS_OUTPUT_H_

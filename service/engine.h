@@ -1,0 +1,54 @@
+#ifndef SEAM_SERVICE_ENGINE_H_
+#define SEAM_SERVICE_ENGINE_H_
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "runtime/batch/model.h"
+
+namespace seam {
+
+struct EngineOptions {
+  std::string device;  // Empty: the one that each bundle was packed for.
+  int threads = AvailableCores();
+
+  // Gives all threads to each CPU step, and not one to each batch. That suits a lone request.
+  bool one_at_a_time = false;
+};
+
+// The devices and threads of a process. It outlives the models that it loads.
+class Engine {
+ public:
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(EngineOptions options);
+
+  // A bundle's folder, or an ONNX file, which is packed for the CPU on the way.
+  absl::StatusOr<Bundle> OpenBundle(const Path& path);
+
+  absl::StatusOr<std::unique_ptr<Model>> Load(const Path& path);
+
+  // Those that have been opened.
+  std::vector<DeviceInfo> devices() const;
+
+ private:
+  struct Accelerator {
+    std::unique_ptr<Device> device;
+    WorkQueue thread{1};
+  };
+
+  Engine(EngineOptions options, std::unique_ptr<Device> cpu);
+
+  absl::StatusOr<Processors> ProcessorsFor(const manifest::Manifest& manifest);
+
+  const EngineOptions options_;
+  const std::unique_ptr<Device> cpu_;
+  WorkQueue cpu_threads_;
+  std::map<std::string, Accelerator> accelerators_;
+};
+
+// The stem of its file or folder.
+std::string ModelName(const Path& path);
+
+}  // namespace seam
+
+#endif  // SEAM_SERVICE_ENGINE_H_

@@ -1,0 +1,23 @@
+#ifndef SEAM_SERVICE_RPC_DAEMON_H_
+#define SEAM_SERVICE_RPC_DAEMON_H_
+
+#include <string>
+#include <vector>
+
+#include "service/engine.h"
+
+namespace seam {
+
+struct DaemonOptions {
+  std::vector<Path> models;
+  std::string listen = "127.0.0.1:8001";  // Port 0 takes a free one, which the log names.
+  EngineOptions engine;
+};
+
+// Serves until SIGINT or SIGTERM, then lets the calls under way finish.
+// Call it before any other thread has started.
+absl::Status RunDaemon(const DaemonOptions& options);
+
+}  // namespace seam
+
+#endif  // SEAM_SERVICE_RPC_DAEMON_H_

@@ -1,0 +1,15 @@
+#ifndef SEAM_SERVICE_RPC_INFER_STREAM_H_
+#define SEAM_SERVICE_RPC_INFER_STREAM_H_
+
+#include "grpcpp/support/server_callback.h"
+#include "service/rpc/infer.h"
+
+namespace seam {
+
+// Serves a ModelStreamInfer call. Its requests run concurrently and are answered in their order.
+grpc::ServerBidiReactor<inference::ModelInferRequest, inference::ModelStreamInferResponse>*
+StartInferStream(const Repository& repository, const grpc::CallbackServerContext& context);
+
+}  // namespace seam
+
+#endif  // SEAM_SERVICE_RPC_INFER_STREAM_H_
