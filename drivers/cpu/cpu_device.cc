@@ -1,6 +1,7 @@
 #include "drivers/cpu/cpu_device.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,7 +19,7 @@ namespace {
 Ort::Env& OrtEnvironment() {
   static Ort::Env& environment = *[] {
     auto* created = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "seam");
-    created->DisableTelemetryEvents();
+
     // One arena for all sessions, or each segment would hold on to its own peak.
     created->CreateAndRegisterAllocator(
         Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault), nullptr);
@@ -154,6 +155,9 @@ class CpuDevice : public Device {
 }  // namespace
 
 std::unique_ptr<Device> MakeCpuDevice(int threads_per_call) {
+  // Microsoft's build stores a device identifier and uploads usage events. Only this stops all of
+  // it.
+  setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/0);
   return std::make_unique<CpuDevice>(threads_per_call);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/batch/policy.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <tuple>
@@ -57,9 +58,10 @@ class Candidate {
            RowVolume(lengths_);
   }
 
-  // A request that must run alone gains nothing by waiting, so it counts as a perfect batch.
-  double Efficiency(double overhead) const {
-    return group_.empty() ? 1 : useful_ / (overhead + Volume());
+  // Every request's own work has to be done sooner or later, so only the rest is worth comparing.
+  // One that must run alone gains nothing by waiting.
+  double WastePerRow(double overhead) const {
+    return group_.empty() ? 0 : (overhead + Volume() - useful_) / static_cast<double>(rows_);
   }
 
   const std::vector<size_t>& members() const { return members_; }
@@ -108,15 +110,15 @@ Choice ChooseBatch(std::span<const Waiting> queue, const BatchLimits& limits, do
 
   const std::optional<size_t> due = DueRequest(queue);
   Choice best;
-  double best_efficiency = -1;
+  double least_waste = INFINITY;
   for (size_t start = 0; start < order.size(); ++start) {
     Candidate candidate(limits);
     bool eligible = !due;
     for (size_t next = start; next < order.size() && candidate.Add(queue[order[next]], order[next]);
          ++next) {
       eligible = eligible || order[next] == due;
-      if (eligible && candidate.Efficiency(overhead) > best_efficiency) {
-        best_efficiency = candidate.Efficiency(overhead);
+      if (eligible && candidate.WastePerRow(overhead) < least_waste) {
+        least_waste = candidate.WastePerRow(overhead);
         best = {candidate.members(), candidate.Volume()};
       }
       if (limits.row_buckets.empty() && overhead < kNegligibleOverhead * candidate.Volume()) break;

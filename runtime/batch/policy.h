@@ -44,15 +44,16 @@ struct BatchLimits {
 };
 
 // A request that this many batches have overtaken is in the next one, unless an older one is due.
-inline constexpr int kMaxPassedOver = 16;
+inline constexpr int kMaxPassedOver = 12;
 
 struct Choice {
   std::vector<size_t> members;  // Ascending positions in the queue.
   double volume = 0;
 };
 
-// The batch that does the most useful work for its cost. The queue is in order of arrival and not
-// empty. There is no waiting for more to come: whoever asks has a processor idle.
+// The batch that wastes the least, in fixed cost and padding, for each row. The queue is in order
+// of arrival and not empty. There is no waiting for more to come: whoever asks has a processor
+// idle.
 Choice ChooseBatch(std::span<const Waiting> queue, const BatchLimits& limits, double overhead);
 
 }  // namespace seam

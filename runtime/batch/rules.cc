@@ -19,7 +19,8 @@ bool MaskAllowsPadding(const Tensor& mask, int position, const manifest::Fill& f
   const int64_t inner = ElementCount(std::span(mask.shape()).subspan(position + 1));
   std::vector<bool> row_has_content(numbers.size() / length);
   for (int64_t i = 0; i < std::ssize(numbers); ++i) {
-    if (numbers[i] == fill.value() || (fill.value() < 0 && numbers[i] < fill.value())) continue;
+    // A large negative number hides only what is far above it.
+    if (fill.value() < 0 ? numbers[i] <= fill.value() / 10 : numbers[i] == fill.value()) continue;
     if (fill.has_keep() && numbers[i] != fill.keep()) return false;
     row_has_content[i / (length * inner) * inner + i % inner] = true;
   }

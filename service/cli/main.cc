@@ -129,6 +129,8 @@ int Main(std::span<char*> words) {
   CLI::App& info = *app.add_subcommand("info", "Show the devices, the served models, or one model");
   AddModelOptions(info, informing);
   AddJsonFlag(info, informing.json);
+  info.add_option("--target", informing.target, "List the operators that this target takes")
+      ->excludes("MODEL", "--server", "--json");
 
   try {
     app.parse(static_cast<int>(words.size()), words.data());

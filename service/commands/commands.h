@@ -36,6 +36,7 @@ struct VerifyArguments : ModelArguments {
 absl::StatusOr<bool> VerifyCommand(const VerifyArguments& arguments);
 
 struct InfoArguments : ModelArguments {
+  std::string target;  // Show its operators instead.
   bool json = false;
 };
 absl::Status InfoCommand(const InfoArguments& arguments);

@@ -1,4 +1,7 @@
+#include <map>
+
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "drivers/registry.h"
 #include "service/commands/commands.h"
 #include "service/commands/output.h"
@@ -94,6 +97,21 @@ void PrintOverview(const v1::DescribeResponse& description) {
   PrintTable(models);
 }
 
+absl::Status PrintOperators(const std::string& name) {
+  ASSIGN_OR_RETURN(const Target* target, FindTarget(name));
+  if (target->is_cpu()) PrintLine("Every operator that ONNX Runtime has");
+  std::map<std::string, std::string> limits;
+  for (const OpSupport& line : target->operators) {
+    // An operator's last line is its most lenient.
+    for (const absl::string_view op : absl::StrSplit(line.ops, ' '))
+      limits[std::string(op)] = std::string(line.limit);
+  }
+  Rows rows;
+  for (const auto& [op, limit] : limits) rows.push_back({op, limit});
+  PrintTable(rows, "");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<v1::DescribeResponse> DescribeLocally(const InfoArguments& arguments) {
   v1::DescribeResponse description;
   if (arguments.model.empty()) {
@@ -118,6 +136,7 @@ absl::StatusOr<v1::DescribeResponse> DescribeLocally(const InfoArguments& argume
 }  // namespace
 
 absl::Status InfoCommand(const InfoArguments& arguments) {
+  if (!arguments.target.empty()) return PrintOperators(arguments.target);
   ASSIGN_OR_RETURN(const v1::DescribeResponse description,
                    arguments.server.empty() ? DescribeLocally(arguments)
                                             : Client(arguments.server).Describe(arguments.model));

@@ -1,5 +1,7 @@
 #include "service/rpc/daemon.h"
 
+#include <semaphore.h>
+
 #include <chrono>
 #include <csignal>
 
@@ -11,18 +13,32 @@
 
 namespace seam {
 
+namespace {
+
+// Takes over SIGINT and SIGTERM, which until then simply end the process.
+class StopSignal {
+ public:
+  StopSignal() {
+    sem_init(&received, 0, 0);
+    for (const int signal : {SIGINT, SIGTERM})
+      std::signal(signal, [](int) { sem_post(&received); });
+  }
+
+  void Wait() const {
+    while (sem_wait(&received) != 0) {
+    }
+  }
+
+ private:
+  static inline sem_t received;
+};
+
+}  // namespace
+
 absl::Status RunDaemon(const DaemonOptions& options) {
-  // Threads inherit the mask, so only this one takes the signals. While it loads, they end the
-  // process.
-  sigset_t stop;
-  sigemptyset(&stop);
-  sigaddset(&stop, SIGINT);
-  sigaddset(&stop, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
   ASSIGN_OR_RETURN(const auto engine, Engine::Create(options.engine));
-  pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
   ASSIGN_OR_RETURN(const Repository repository, Repository::Load(*engine, options.models));
-  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  const StopSignal stop;
 
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -45,8 +61,7 @@ absl::Status RunDaemon(const DaemonOptions& options) {
                    ? absl::StrCat(options.listen.substr(0, options.listen.size() - 1), port)
                    : options.listen);
 
-  int signal = 0;
-  sigwait(&stop, &signal);
+  stop.Wait();
   spdlog::info("stopping");
   server->GetHealthCheckService()->Shutdown();
   server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(10));

@@ -15,7 +15,7 @@ struct DaemonOptions {
 };
 
 // Serves until SIGINT or SIGTERM, then lets the calls under way finish.
-// Call it before any other thread has started.
+
 absl::Status RunDaemon(const DaemonOptions& options);
 
 }  // namespace seam

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "runtime/kernels/convert.h"
@@ -83,9 +82,7 @@ PaddingTrial::Fills PaddingTrial::CandidatesFor(const ValueSpec& input) const {
   if (input.range) return {MakeFill(input.name, 0), MakeFill(input.name, 1)};
   Fills candidates = {MakeFill(input.name, 0, 1), MakeFill(input.name, 1, 0)};
   if (!IsFloat(input.dtype)) return candidates;
-  candidates.insert(candidates.begin(), MakeFill(input.name, 0));
-  candidates.insert(candidates.end(), {MakeFill(input.name, -1e4, 0),
-                                       MakeFill(input.name, std::numeric_limits<float>::lowest())});
+  candidates.insert(candidates.begin(), {MakeFill(input.name, 0), MakeFill(input.name, -1e4)});
   return candidates;
 }
 
@@ -166,12 +163,18 @@ bool PaddingTrial::Agrees(const Fills& generated, const Fills& padded) {
 }
 
 // Requests are later held to what the trial covered, but only in the inputs where that matters.
-void PaddingTrial::MarkMasks(Fills& fills) {
+bool PaddingTrial::MarkMasks(Fills& fills) {
   for (size_t i = 0; i < fills.size(); ++i) {
     if (fills[i].has_keep()) {
       Fills otherwise = fills;
       otherwise[i].set_value(fills[i].keep());
       fills[i].set_mask(!Agrees(fills, otherwise));
+      // Floats that hide nothing are data, and two tame values prove nothing about data.
+      const ValueSpec& input =
+          *std::ranges::find(interface_.inputs, fills[i].input(), &ValueSpec::name);
+      if (!fills[i].mask() && IsFloat(input.dtype)) return false;
+    } else if (fills[i].value() < 0) {
+      fills[i].set_mask(true);
     } else {
       Fills all_padding = fills;
       all_padding[i].set_keep(fills[i].value());
@@ -181,6 +184,7 @@ void PaddingTrial::MarkMasks(Fills& fills) {
       fills[i].set_mask(!drift || drift->of_tolerance > 1);
     }
   }
+  return true;
 }
 
 std::optional<std::vector<manifest::Fill>> PaddingTrial::FindFills() {
@@ -194,10 +198,7 @@ std::optional<std::vector<manifest::Fill>> PaddingTrial::FindFills() {
   for (int tried = 0; tried < kMaxCombinations; ++tried) {
     Fills fills;
     for (size_t i = 0; i < choice.size(); ++i) fills.push_back(candidates[i][choice[i]]);
-    if (Agrees(fills, fills)) {
-      MarkMasks(fills);
-      return fills;
-    }
+    if (Agrees(fills, fills) && MarkMasks(fills)) return fills;
     size_t digit = choice.size();
     while (digit > 0 && ++choice[digit - 1] == candidates[digit - 1].size()) choice[--digit] = 0;
     if (digit == 0) break;

@@ -60,7 +60,7 @@ class PaddingTrial {
   std::optional<Drift> Measure(const NamedValues& inputs, const Fills& fills,
                                int64_t padded_length);
   bool Agrees(const Fills& generated, const Fills& padded);
-  void MarkMasks(Fills& fills);
+  bool MarkMasks(Fills& fills);  // False if the fills will not do after all.
 
   const Interface& interface_;
   const manifest::Batching& batching_;

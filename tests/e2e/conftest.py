@@ -1,0 +1,48 @@
+import numpy as np
+import onnx
+import pytest
+import tritonclient.grpc as triton
+
+from tools.harness import serve
+
+MODELS = {
+    "double": "(float[batch, n] x) => (float[batch, n] y, float[batch, n] minus) { y = Add(x, x) minus = Neg(x) }",
+    "echo": "(string[n] text, int8[2] small) => (string[n] same, int8[2] size) { same = Identity(text) size = Abs(small) }",
+    "lookup": "(int64[batch] ids) => (float[batch] y) <float[3] table = {5, 6, 7}> { y = Gather(table, ids) }",
+    "spin": """(int64 trips, float[200, 200] x) => (float[200, 200] y) {
+        y = Loop(trips, "", x) <body = b (int64 i, bool go, float[200, 200] s) => (bool go, float[200, 200] next) {
+            product = MatMul(s, x)
+            next = Tanh(product)
+        }>
+    }""",
+}
+
+
+def write_model(path, graph, opset=17):
+    text = f'<ir_version: 8, opset_import: ["" : {opset}]> g {graph}'
+    onnx.save(onnx.parser.parse_model(text), path)
+    return path
+
+
+def floats(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    for name, graph in MODELS.items():
+        write_model(folder / f"{name}.onnx", graph)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def daemon(models):
+    with serve(models, "--threads", 2) as running:
+        yield running
+
+
+@pytest.fixture
+def client(daemon):
+    with triton.InferenceServerClient(daemon.address) as connected:
+        yield connected

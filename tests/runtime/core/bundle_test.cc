@@ -1,0 +1,99 @@
+#include "absl/strings/str_replace.h"
+#include "runtime/base/process.h"
+#include "tests/support/models.h"
+
+namespace seam {
+namespace {
+
+constexpr char kHandWritten[] = R"(format_version: 1
+target: "cpu"
+inputs { name: "x" type: "float32" shape: ["batch", "2"] }
+outputs { name: "y" type: "float32" shape: ["batch", "2"] }
+constants { info { name: "trips" type: "int64" } sizes: "batch" }
+steps { loop {
+  trip_count: "trips"
+  carried: "x"
+  body {
+    inputs { name: "i" type: "int64" }
+    inputs { name: "go" type: "bool" }
+    inputs { name: "state" type: "float32" shape: ["batch", "2"] }
+    steps { cpu {
+      onnx: "twice.onnx"
+      inputs { name: "state" }
+      outputs { name: "next" type: "float32" shape: ["batch", "2"] }
+    } }
+    outputs: ["go", "next"]
+  }
+  outputs { name: "y" type: "float32" shape: ["batch", "2"] }
+} }
+)";
+
+class BundleTest : public testing::Test {
+ protected:
+  absl::StatusOr<std::unique_ptr<Model>> LoadText(const std::string& manifest) {
+    Must(WriteFile(path / kManifestFile, manifest));
+    Must(WriteFile(
+        path / "twice.onnx",
+        ParseModel("g (float[n, 2] a) => (float[n, 2] b) { b = Add(a, a) }").SerializeAsString()));
+    ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(path));
+    return Model::Load(std::move(bundle), {&TestCpu(), &threads});
+  }
+
+  absl::Status LoadWith(absl::string_view from, absl::string_view to) {
+    return LoadText(absl::StrReplaceAll(kHandWritten, {{from, to}})).status();
+  }
+
+  ScratchFolder scratch = Must(ScratchFolder::Create());
+  Path path = scratch.path() / "model.seam";
+  WorkQueue threads{1};
+};
+
+// This text is of format version 1, and every later Seam must run it.
+TEST_F(BundleTest, RunsAHandWrittenManifestHoweverItWasSaved) {
+  for (const std::string& text :
+       {std::string(kHandWritten),
+        "\xEF\xBB\xBF" + absl::StrReplaceAll(kHandWritten, {{"\n", "\r\n"}})}) {
+    EXPECT_EQ(Text(Must(Must(LoadText(text))->SubmitAndWait({.inputs = {{"x", Iota({2, 2})}}}))
+                       .outputs[0]
+                       .value),
+              "float32[2,2] 0 4 8 12");
+  }
+}
+
+TEST_F(BundleTest, NamesTheMistakeInAManifest) {
+  EXPECT_THAT(LoadWith("carried:", "carries:"), IsRefused("line 8"));
+  EXPECT_THAT(LoadWith("format_version: 1", "format_version: 2 novelty: 1"),
+              IsRefused("upgrade Seam"));
+  EXPECT_THAT(LoadWith("format_version: 1", ""), IsRefused("format_version"));
+  EXPECT_THAT(LoadWith("carried: \"x\"", "carried: \"z\""), IsRefused("gives 'z'"));
+  EXPECT_THAT(LoadWith("\"go\", \"next\"", "\"next\""), IsRefused("must take 3 values and give 2"));
+  EXPECT_THAT(LoadWith("name: \"i\"", "name: \"x\""), IsRefused("'x' is defined twice"));
+  EXPECT_THAT(LoadWith("\"bool\"", "\"boolean\""), IsRefused("'boolean' is not a type"));
+  EXPECT_THAT(LoadWith("twice.onnx", "../twice.onnx"), IsRefused("does not stay inside"));
+}
+
+TEST_F(BundleTest, NoticesAChangedFile) {
+  Bundle bundle;
+  bundle.AddFile("weights", "abc");
+  Must(bundle.Write(path));
+  EXPECT_EQ(*Must(Must(Bundle::Open(path)).Read("weights")), "abc");
+  Must(WriteFile(path / "weights", "abd"));
+  EXPECT_THAT(Must(Bundle::Open(path)).Read("weights"),
+              FailsWith(absl::StatusCode::kDataLoss, "checksum"));
+}
+
+TEST_F(BundleTest, ReplacesOnlyABundle) {
+  Must(WriteFile(path / "thesis.txt", "years of work"));
+  EXPECT_THAT(Bundle().Write(path), FailsWith(absl::StatusCode::kAlreadyExists, "not a bundle"));
+  EXPECT_TRUE(Exists(path / "thesis.txt"));
+
+  Bundle first;
+  first.AddFile("old", "");
+  Must(first.Write(scratch.path() / "b.seam"));
+  Must(Bundle().Write(scratch.path() / "b.seam/"));
+  EXPECT_THAT(Must(ListFolder(scratch.path() / "b.seam")),
+              testing::ElementsAre(scratch.path() / "b.seam" / kManifestFile));
+}
+
+}  // namespace
+}  // namespace seam

@@ -1,0 +1,128 @@
+#include "runtime/pack/passes/passes.h"
+
+#include "absl/strings/str_join.h"
+#include "drivers/registry.h"
+#include "runtime/tensor/onnx_tensor.h"
+#include "tests/support/attention.h"
+
+namespace seam {
+namespace {
+
+// Also checks that the passes keep the model's answers.
+Draft After(std::initializer_list<Pass> passes, const onnx::ModelProto& model,
+            const NamedValues& inputs, const std::string& target = "rdk-x3") {
+  Draft draft{
+      .model = model, .target = Must(FindTarget(target)), .analysis_options = {.cpu = &TestCpu()}};
+  RunPasses(passes, draft);
+  EXPECT_TRUE(SameValues(RunUncut(draft.model, inputs), RunUncut(model, inputs)));
+  return draft;
+}
+
+std::string OpsOf(const Draft& draft) {
+  std::vector<std::string> ops;
+  ForEachNode(draft.graph(), [&](const Node& node) { ops.push_back(node.op_type()); });
+  return absl::StrJoin(ops, " ");
+}
+
+NamedValues Pair() { return {{"x", Floats({2}, {-1, 2})}}; }
+
+TEST(Passes, InlineFunctions) {
+  const auto model = ParseModel(R"(<ir_version: 8, opset_import: ["" : 17, "own" : 1]>
+    g (float[2] x) => (float[2] y) { y = own.Twice(x) }
+    <domain: "own", opset_import: ["" : 17]> Twice (a) => (b) { b = Add(a, a) })");
+  const Draft draft = After({InlineFunctions, DropDead}, model, Pair());
+  EXPECT_EQ(OpsOf(draft), "Add");
+  EXPECT_EQ(draft.model.opset_import_size(), 1);
+}
+
+TEST(Passes, RaiseOpset) {
+  const Draft draft =
+      After({RaiseOpset},
+            ParseModel("g (float[2] x) => (float[2] y) { y = Clip<min = 0.0, max = 1.0>(x) }", 9),
+            Pair());
+  EXPECT_EQ(draft.opset(), 11);
+}
+
+TEST(Passes, SortNodes) {
+  EXPECT_EQ(
+      OpsOf(After({SortNodes},
+                  ParseModel("g (float[2] x) => (float[2] y) { y = Neg(a) a = Relu(x) }"), Pair())),
+      "Relu Neg");
+}
+
+TEST(Passes, NameUniquelyAndRememberTheOriginals) {
+  auto model = ParseModel(R"(g (float[2] x) => (float[2] y) <bool c = {1}> {
+    y = If(c) <then_branch = a () => (float[2] r) { r = Neg(x) }, else_branch = b () => (float[2] r) { r = Abs(x) }>
+  })");
+  model.mutable_graph()->mutable_node(0)->set_name("a;b 层");
+  const Draft draft = After({NameUniquely}, model, Pair());
+  const Node& choice = draft.graph().node(0);
+  EXPECT_EQ(choice.name(), "a_b____");
+  EXPECT_EQ(draft.OriginalNode(choice.name()), "a;b 层");
+  EXPECT_EQ(Subgraphs(choice)[1]->output(0).name(), "r_1");
+  EXPECT_EQ(draft.OriginalValue("r_1"), "r");
+}
+
+TEST(Passes, HoistConstants) {
+  const Draft draft = After({NameUniquely, HoistConstants},
+                            ParseModel(R"(g (float[2] x) => (float[2] y) <bool c = {1}> {
+    y = If(c) <then_branch = a () => (float[2] k) { k = Constant<value = float[2] {1, 2}>() }, else_branch = b () => (float[2] r) { r = Abs(x) }>
+  })"),
+                            Pair());
+  EXPECT_EQ(OpsOf(draft), "If Identity Abs");
+  EXPECT_EQ(draft.graph().initializer_size(), 2);
+}
+
+TEST(Passes, DropNoOpsButKeepTheOutputsNames) {
+  const auto model = ParseModel(
+      "g (float[2] x) => (float[2] y, float[2] z) { a = Dropout(x) b = Relu(a) c = Identity(b) y = "
+      "Identity(c) z = Identity(c) }");
+  EXPECT_EQ(OpsOf(After({DropNoOps}, model, Pair())), "Relu Identity");
+}
+
+TEST(Passes, DropDead) {
+  const Draft draft = After({DropDead},
+                            ParseModel("g (float[2] x) => (float[2] y) <float k = {1}> { a = "
+                                       "Add(x, k) b = Neg(a) y, mask = Dropout(x) }"),
+                            Pair());
+  EXPECT_EQ(OpsOf(draft), "Dropout");
+  EXPECT_EQ(draft.graph().node(0).output_size(), 1);
+  EXPECT_EQ(draft.graph().initializer_size(), 0);
+}
+
+TEST(Passes, FoldConstantsAndShapeChecks) {
+  const auto model = ParseModel(R"(g (float[n] x) => (float[n] y) <float four = {4}> {
+    two = Sqrt(four)
+    r = Relu(x)
+    a = Shape(x) b = Shape(r) same = Equal(a, b)
+    y = If(same) <then_branch = t () => (float[?] p) { p = Mul(r, two) }, else_branch = e () => (float[?] q) { q = Neg(x) }>
+  })");
+  EXPECT_EQ(OpsOf(After({NameUniquely, FoldConstants, DropNoOps, DropDead}, model, Pair())),
+            "Relu Mul");
+}
+
+TEST(Passes, TameMasksKeepsEveryRowAndLeavesNoLargeConstant) {
+  for (const char* masking : {kBertMask, kOldBertMask, kFilledMask, kInfiniteMask, kGuardedMask}) {
+    for (const char* target : {"rdk-x5", "ascend-310b"}) {
+      // Large scores defeat a mask that is merely made smaller. The last row is fully masked.
+      for (const double deviation : {0.5, 8.0}) {
+        SCOPED_TRACE(absl::StrCat(target, " ", deviation, " ", masking));
+        const int64_t last = masking == kOldBertMask && deviation > 1
+                                 ? 1
+                                 : 0;  // There the original's own rounding shows.
+        const NamedValues inputs = {{"x", Noise({3, 3, 4}, 1, deviation)},
+                                    {"mask", Int64s({3, 3}, {1, 1, 1, 0, 1, 0, 0, 0, last})}};
+        const Draft draft =
+            After({NameUniquely, FoldConstants, DropNoOps, TameMasks, DropNoOps, DropDead},
+                  Attention(masking), inputs, target);
+        EXPECT_THAT(OpsOf(draft), testing::Not(testing::HasSubstr("IsNaN")));
+        const double limit = draft.target->precision == Precision::kInt8 ? 20 : 1e4;
+        for (const auto& constant : draft.graph().initializer())
+          Must(CheckRange(Must(TensorFromProto(constant)), -limit, limit));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace seam

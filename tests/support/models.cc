@@ -1,0 +1,84 @@
+#include "tests/support/models.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/synchronization/blocking_counter.h"
+#include "absl/synchronization/notification.h"
+#include "drivers/registry.h"
+#include "onnx/defs/parser.h"
+#include "runtime/pack/graph/model_file.h"
+#include "runtime/tensor/onnx_tensor.h"
+
+namespace seam {
+namespace {
+
+std::string OutlineSteps(const google::protobuf::RepeatedPtrField<report::Plan::Step>& steps) {
+  return absl::StrJoin(steps, " ", [](std::string* out, const report::Plan::Step& step) {
+    const bool segment = step.kind() == "device" || step.kind() == "cpu";
+    absl::StrAppend(out, step.kind(), "(",
+                    segment ? absl::StrJoin(step.ops(), " ") : OutlineSteps(step.steps()), ")");
+  });
+}
+
+}  // namespace
+
+Device& TestCpu() {
+  static Device* const cpu = Must(OpenDevice("cpu", {})).release();
+  return *cpu;
+}
+
+onnx::ModelProto ParseModel(const std::string& graph, int opset) {
+  const std::string text =
+      graph.starts_with("<")
+          ? graph
+          : absl::StrCat("<ir_version: 8, opset_import: [\"\" : ", opset, "]> ", graph);
+  onnx::ModelProto model;
+  // This version of the parser cannot read "" for an input that is left out.
+  const std::string readable = absl::StrReplaceAll(text, {{"\"\",", "absent_,"}});
+  const auto status = onnx::OnnxParser::Parse(model, readable.c_str());
+  if (!status.IsOK()) Must(InvalidArgument(status.ErrorMessage()));
+  ForEachGraph(*model.mutable_graph(), [](Graph& inner) {
+    for (Node& node : *inner.mutable_node())
+      std::ranges::replace(*node.mutable_input(), std::string("absent_"), std::string());
+  });
+  return model;
+}
+
+void AddWeights(onnx::ModelProto& model, const std::string& name, const Shape& shape) {
+  (*model.mutable_graph()->add_initializer() =
+       TensorToProto(Noise(shape, std::hash<std::string>()(name), 0.5)))
+      .set_name(name);
+}
+
+absl::StatusOr<Packed> PackFor(const std::string& target, const onnx::ModelProto& model,
+                               PackOptions options) {
+  options.target = Must(FindTarget(target));
+  return Pack(model, options, TestCpu());
+}
+
+NamedValues RunUncut(const onnx::ModelProto& model, const NamedValues& inputs) {
+  return Must(RunByName(*Must(LoadOnCpu(TestCpu(), model)), inputs));
+}
+
+std::string Outline(const report::Plan& plan) { return OutlineSteps(plan.steps()); }
+
+std::vector<absl::StatusOr<Response>> OnCpu::Together(std::vector<Request> requests) {
+  std::vector<absl::StatusOr<Response>> responses(requests.size());
+  absl::BlockingCounter unanswered(static_cast<int>(requests.size()));
+  const auto queued = std::make_shared<absl::Notification>();
+  threads.Post([queued] { queued->WaitForNotification(); });
+  for (size_t i = 0; i < requests.size(); ++i) {
+    model->Submit(std::move(requests[i]), [&, i](absl::StatusOr<Response> response) {
+      responses[i] = std::move(response);
+      unanswered.DecrementCount();
+    });
+  }
+  queued->Notify();
+  unanswered.Wait();
+  return responses;
+}
+
+}  // namespace seam
