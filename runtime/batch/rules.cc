@@ -115,6 +115,9 @@ absl::Status BatchRules::CheckBuckets(const AxisSizes& sizes) const {
 
 bool BatchRules::CanPad(const NamedValues& inputs, const AxisSizes& sizes) const {
   for (const manifest::PaddedAxis& padded : padded_axes()) {
+    if (sizes.at(padded.axis()) < interface_.MinPadded(padded.axis()) &&
+        padded.basis() != manifest::PaddedAxis::ACCEPTED)
+      return false;
     const auto buckets = interface_.buckets.find(padded.axis());
     if (buckets != interface_.buckets.end() && sizes.at(padded.axis()) > buckets->second.back())
       return false;

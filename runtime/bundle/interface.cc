@@ -103,6 +103,7 @@ absl::StatusOr<Interface> Interface::Parse(const manifest::Manifest& manifest) {
   for (const manifest::Axis& axis : manifest.axes()) {
     if (!interface.axes.contains(axis.name()))
       return InvalidArgument("no input has the axis '", axis.name(), "'");
+    if (axis.min_padded() > 1) interface.min_padded[axis.name()] = axis.min_padded();
     if (axis.buckets().empty()) continue;
     if (axis.buckets(0) < 1 ||
         std::ranges::adjacent_find(axis.buckets(), std::greater_equal()) != axis.buckets().end()) {

@@ -20,10 +20,16 @@ struct Interface {
   // The smallest bucket that holds `size`, or `size` itself if there is none.
   int64_t RoundUp(const std::string& axis, int64_t size) const;
 
+  // The smallest size of the axis that may be padded.
+  int64_t MinPadded(const std::string& axis) const {
+    return min_padded.contains(axis) ? min_padded.at(axis) : 1;
+  }
+
   std::vector<ValueSpec> inputs;
   std::vector<ValueSpec> outputs;
   AxisSet axes;
   std::map<std::string, std::vector<int64_t>> buckets;  // Of the axes that have some.
+  AxisSizes min_padded;
 };
 
 }  // namespace seam

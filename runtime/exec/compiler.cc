@@ -153,8 +153,8 @@ class Compiler {
     ASSIGN_OR_RETURN(const Slots outputs, DefineAll(segment.outputs()));
     wiring.outputs = outputs;
     for (const SlotId slot : outputs) wiring.output_specs.push_back(code_.slots[slot]);
-    ASSIGN_OR_RETURN(const auto loaded, SegmentStep::Load(step, std::move(wiring), interface_.axes,
-                                                          bundle_, processors_));
+    ASSIGN_OR_RETURN(const auto loaded,
+                     SegmentStep::Load(step, std::move(wiring), interface_, bundle_, processors_));
     Emit([loaded](Frame& frame) { return loaded->Start(frame); });
     Emit([loaded](Frame& frame) { return loaded->Finish(frame); });
     return outputs;

@@ -36,17 +36,18 @@ double Volume(const AxisSizes& sizes) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<SegmentStep>> SegmentStep::Load(
-    const manifest::Step& step, Wiring wiring, const AxisSet& axes,
+    const manifest::Step& step, Wiring wiring, const Interface& interface,
     const std::shared_ptr<const Bundle>& bundle, const Processors& processors) {
   const manifest::Segment& segment = step.has_device() ? step.device() : step.cpu();
   auto loaded = std::make_shared<SegmentStep>();
   loaded->wiring_ = std::move(wiring);
-  loaded->padded_axes_.insert(segment.padded_axes().begin(), segment.padded_axes().end());
+  for (const std::string& axis : segment.padded_axes())
+    loaded->padded_from_[axis] = interface.MinPadded(axis);
   loaded->bundle_ = bundle;
   loaded->graph_file_ = segment.onnx();
   loaded->cpu_ = processors.cpu;
   if (step.has_device())
-    RETURN_IF_ERROR(loaded->LoadVariants(segment, axes, processors.accelerator));
+    RETURN_IF_ERROR(loaded->LoadVariants(segment, interface.axes, processors.accelerator));
   if (step.has_cpu() || processors.accelerator == nullptr) RETURN_IF_ERROR(loaded->LoadGraph());
   return loaded;
 }
@@ -105,9 +106,11 @@ size_t SegmentStep::ChooseVariant(const AxisSizes& sizes) const {
   const auto fits = [&](const Variant& variant) {
     return std::ranges::all_of(variant.sizes, [&](const auto& entry) {
       const auto size = sizes.find(entry.first);
-      if (size == sizes.end() || size->second == 0) return false;
-      return size->second == entry.second ||
-             (size->second < entry.second && padded_axes_.contains(entry.first));
+      if (size == sizes.end() || size->second > entry.second) return false;
+      const auto smallest = padded_from_.find(entry.first);
+      return size->second >= (smallest == padded_from_.end()
+                                  ? entry.second
+                                  : std::min(smallest->second, entry.second));
     });
   };
   return std::ranges::find_if(variants_, fits) - variants_.begin();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/bundle/bundle.h"
+#include "runtime/bundle/interface.h"
 #include "runtime/exec/frame.h"
 
 namespace seam {
@@ -23,7 +24,7 @@ class SegmentStep {
   };
 
   static absl::StatusOr<std::shared_ptr<SegmentStep>> Load(
-      const manifest::Step& step, Wiring wiring, const AxisSet& axes,
+      const manifest::Step& step, Wiring wiring, const Interface& interface,
       const std::shared_ptr<const Bundle>& bundle, const Processors& processors);
 
   // Prepares `frame.call`. A call on the CPU also runs; the executor runs an accelerator's.
@@ -56,7 +57,7 @@ class SegmentStep {
   absl::StatusOr<Value> StageInput(Frame& frame, size_t input, const Port& port) const;
 
   Wiring wiring_;
-  AxisSet padded_axes_;
+  AxisSizes padded_from_;          // For each axis that may be padded, the smallest size that may.
   std::vector<Variant> variants_;  // Smallest first. None for a `cpu` step.
 
   // The ONNX graph on the CPU. Beside an accelerator it is loaded only if a request needs it.

@@ -75,6 +75,7 @@ class Packer {
     for (const std::string& name : axes_.names()) {
       manifest::Axis& axis = *manifest().add_axes();
       axis.set_name(name);
+      if (interface_.MinPadded(name) > 1) axis.set_min_padded(interface_.MinPadded(name));
       if (buckets.contains(name))
         axis.mutable_buckets()->Add(buckets.at(name).begin(), buckets.at(name).end());
     }
@@ -104,6 +105,8 @@ class Packer {
   absl::Status DecideOnBatching() {
     const Analysis analysis = draft_.Analyze();
     random_ = analysis.random;
+    interface_.min_padded = analysis.min_padded;
+    SetBuckets(axes_.buckets());
     RETURN_IF_ERROR(WriteInterface(draft_, analysis, manifest()));
     ASSIGN_OR_RETURN(interface_, Interface::Parse(manifest()));
     ASSIGN_OR_RETURN(const auto accepted, AcceptedPadding());

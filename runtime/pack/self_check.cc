@@ -19,9 +19,10 @@ AxisSizes CheckSizes(const Model& model, size_t round) {
   for (const std::string& axis : model.interface().axes) {
     const auto found = model.interface().buckets.find(axis);
     const bool rows = axis == model.rules().row_axis();
-    const std::vector<int64_t> buckets = found != model.interface().buckets.end() ? found->second
-                                         : rows ? std::vector<int64_t>{2, 3}
-                                                : std::vector<int64_t>{32, 64};
+    const std::vector<int64_t> buckets =
+        found != model.interface().buckets.end() ? found->second
+        : rows                                   ? std::vector<int64_t>{2, 3}
+               : std::vector<int64_t>{std::max<int64_t>(32, 2 * model.interface().MinPadded(axis))};
     const int64_t choices[] = {
         buckets[0] / 2 + 1, buckets.size() > 1 ? buckets.end()[-2] + 1 : buckets[0], buckets[0], 1};
     sizes[axis] = choices[round];

@@ -24,6 +24,8 @@ Tensor InputGenerator::Make(const ValueSpec& spec, const Shape& shape, Spread sp
   for (double& number : numbers) {
     if (two_valued) {
       number = Between(0, 2) == 0 ? use->second.first.value() : use->second.first.keep();
+    } else if (IsFloat(spec.dtype) && shape.empty()) {
+      number = std::uniform_real_distribution(0.1, 0.9)(random_);  // Often a threshold or a ratio.
     } else if (IsFloat(spec.dtype)) {
       number = std::normal_distribution(spread.mean, spread.deviation)(random_);
     } else if (spec.range) {

@@ -49,24 +49,29 @@ absl::StatusOr<PaddingTrial> PaddingTrial::Create(Draft& draft, const Interface&
 }
 
 std::vector<PaddingTrial::Length> PaddingTrial::Lengths() const {
-  std::vector<Length> lengths = {{7, 16}, {1, 8}, {2, 3}, {33, 48}};
+  const int64_t least = interface_.MinPadded(axis_);
+  std::vector<Length> lengths = {{least + 6, least + 15},
+                                 {least, least + 7},
+                                 {least + 1, least + 2},
+                                 {least + 32, least + 47}};
   const auto found = interface_.buckets.find(axis_);
-  if (found == interface_.buckets.end()) return lengths;
-  const std::vector<int64_t>& buckets = found->second;
-  lengths = {{buckets[0] / 2 + 1, buckets[0]}, {1, buckets[0]}, {buckets[0] - 1, buckets[0]}};
+  if (found == interface_.buckets.end() || found->second.back() <= least) return lengths;
+  const auto first = std::ranges::upper_bound(found->second, least);
+  const std::span<const int64_t> buckets(first, found->second.end());
+  lengths = {
+      {(least + buckets[0]) / 2, buckets[0]}, {least, buckets[0]}, {buckets[0] - 1, buckets[0]}};
   if (buckets.size() > 1)
     lengths.insert(lengths.end(),
                    {{buckets[0], buckets[1]}, {buckets.end()[-2] + 1, buckets.back()}});
-  std::erase_if(lengths, [](const Length& length) {
-    return length.real < 1 || length.real >= length.padded;
-  });
+  std::erase_if(lengths, [](const Length& length) { return length.real >= length.padded; });
   return lengths;
 }
 
 AxisSizes PaddingTrial::SizesAt(int64_t length) const {
   AxisSizes sizes;
   for (const std::string& axis : interface_.axes)
-    sizes[axis] = interface_.buckets.contains(axis) ? interface_.buckets.at(axis).front() : 8;
+    sizes[axis] = interface_.buckets.contains(axis) ? interface_.buckets.at(axis).front()
+                                                    : interface_.MinPadded(axis) + 7;
   if (!batching_.row_axis().empty()) sizes[batching_.row_axis()] = 2;
   sizes[axis_] = length;
   return sizes;

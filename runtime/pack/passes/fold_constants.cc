@@ -28,6 +28,18 @@ class Folder {
     kept.Add(std::move(builder.fragment().nodes.back()));
   }
 
+  // The runtime lets a Range take vectors of one, but not once they have all become constants.
+  void MakeConstantsScalar(Node& range) {
+    for (int i = 0; i < range.input_size(); ++i) {
+      const Facts& facts = analysis_.Of(range.input(i));
+      if (!facts.IsConstant() || facts.StaticShape() != Shape{1}) continue;
+      onnx::TensorProto& scalar = *draft_.graph().add_initializer() = *facts.AsConstant();
+      scalar.clear_dims();
+      scalar.set_name(absl::StrCat(range.name(), "/scalar_", i));
+      range.set_input(i, scalar.name());
+    }
+  }
+
   void Visit(Node node, google::protobuf::RepeatedPtrField<Node>& kept) {
     const auto is_constant = [&](const std::string& name) {
       return analysis_.Of(name).IsConstant();
@@ -49,6 +61,7 @@ class Folder {
       }
     } else {
       for (Graph* subgraph : Subgraphs(node)) Fold(*subgraph);
+      if (IsOp(node, {"Range"})) MakeConstantsScalar(node);
       kept.Add(std::move(node));
     }
   }

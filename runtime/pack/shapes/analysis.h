@@ -70,6 +70,7 @@ struct Analysis {
   std::vector<Hazard> hazards;  // In the order of the graph.
   std::vector<Lookup> lookups;
   std::vector<Tie> ties;
+  AxisSizes min_padded;      // Below these sizes some window is larger than its input.
   AxisSet limits_relied_on;  // A comparison was decided by these axes' limits.
   bool random = false;
   int unknown_sizes = 0;

@@ -1,6 +1,7 @@
 #include "runtime/pack/shapes/rule.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace seam {
@@ -63,6 +64,16 @@ void RuleContext::Leaks(const Size& size, absl::string_view why) {
 void RuleContext::LeaksAll(const Facts& facts, absl::string_view why) {
   for (const Extent& extent : facts.shape.value_or(Extents())) Leaks(extent.size, why);
   for (const Size& size : facts.sizes.value_or(std::vector<Size>())) Leaks(size, why);
+}
+
+void RuleContext::NeedsRoom(const Size& room) {
+  for (const std::string& axis : room.Axes()) {
+    const auto too_small = [&](int64_t size) {
+      return room.Evaluate({{axis, size}}).value_or(-1) < 0;
+    };
+    const int64_t enough = *std::ranges::partition_point(std::views::iota(1, 1 << 30), too_small);
+    analysis_.min_padded[axis] = std::max(analysis_.min_padded[axis], enough);
+  }
 }
 
 Size RuleContext::Unknown() { return Size::Axis(absl::StrCat("?", analysis_.unknown_sizes++)); }

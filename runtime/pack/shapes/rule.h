@@ -42,6 +42,9 @@ class RuleContext : public NodeView {
   void LeaksAll(const Facts& facts, absl::string_view why);
   void Report(Hazard::Kind kind, const Size& size, absl::string_view why);
 
+  // Padding is safe only at sizes where `room`, which grows with them, is not negative.
+  void NeedsRoom(const Size& room);
+
   // A size that only a run can tell. Whatever it depends on must have been reported as leaking.
   Size Unknown();
 

@@ -59,6 +59,13 @@ bool ConvOrPool(RuleContext& c) {
     const Size size = extent.size;
     extent = same ? (size + (stride - 1)) / stride
                   : (size + (before + after - span + (ceil ? stride - 1 : 0))) / stride + 1;
+    const Size room = size + (before + after - span);
+    if (!same && room.GetBounds().min < (size.AsAxis() ? -1 : 0)) {
+      c.NeedsRoom(room);
+      // The runtime pools what there is, where a convolution would fail.
+      if (c.op() != "Conv" && (!size.constant() || room.offset() > -stride))
+        extent = Max(extent.size, 1);
+    }
     // No window starts in the padding after the end.
     if (ceil && after + stride > span)
       extent = Min(extent.size, (size + (before - 1)) / stride + 1);

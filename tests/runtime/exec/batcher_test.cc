@@ -71,6 +71,15 @@ TEST(Batcher, DoesNotPadDataThatIsAsLowAsThePadding) {
             2);
 }
 
+TEST(Batcher, DoesNotPadARequestShorterThanAWindow) {
+  const auto model = ParseModel(
+      "g (float[batch, 1, n] x) => (y) { y = MaxPool<kernel_shape = [2], strides = [2]>(x) }");
+  const auto request = [](int64_t n) {
+    return Request{.inputs = {{"x", Floats({1, 1, n}, std::vector<double>(n, -1))}}};
+  };
+  EXPECT_EQ(RunsFor(model, {.dims = {"batch=4", "n=8"}}, {request(1), request(2), request(5)}), 2);
+}
+
 TEST(Batcher, RefusesALongRequestUnlessPackedToRunItOnTheCpu) {
   const OnCpu served(Must(PackFor("cpu", ParseModel(kScale), {.dims = {"time=8"}})).bundle);
   EXPECT_THAT(served.model->SubmitAndWait(Scale(1, 9)),
