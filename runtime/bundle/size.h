@@ -52,8 +52,8 @@ class Size {
     double max;
   };
 
-  Size(int64_t constant = 0)
-      : constant_(constant) {}  // NOLINT(google-explicit-constructor): it is a number
+  // NOLINTNEXTLINE(google-explicit-constructor): a number is a size
+  Size(int64_t constant = 0) : constant_(constant) {}
   static Size Axis(absl::string_view name);
   static Size Of(Factor factor);
 

@@ -150,7 +150,7 @@ class Compiler {
       wiring.inputs.push_back(slot);
       wiring.input_specs.push_back(std::move(spec));
     }
-    ASSIGN_OR_RETURN(const Slots outputs, DefineAll(segment.outputs()));
+    ASSIGN_OR_RETURN(Slots outputs, DefineAll(segment.outputs()));
     wiring.outputs = outputs;
     for (const SlotId slot : outputs) wiring.output_specs.push_back(code_.slots[slot]);
     ASSIGN_OR_RETURN(const auto loaded,
@@ -236,7 +236,7 @@ class Compiler {
       ASSIGN_OR_RETURN(branches.emplace_back(), CompileBody(*body));
       Emit(nullptr);
     }
-    ASSIGN_OR_RETURN(const Slots outputs, DefineAll(choice.outputs()));
+    ASSIGN_OR_RETURN(Slots outputs, DefineAll(choice.outputs()));
     code_.instructions[test] = [condition, otherwise = branches[1].begin](Frame& frame) {
       ASSIGN_OR_RETURN(const int64_t holds, frame.GetInteger(condition));
       if (holds == 0) frame.next = otherwise;

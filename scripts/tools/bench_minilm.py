@@ -57,8 +57,8 @@ def through_daemon(client: Any, requests: Sequence[list[Any]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=1500)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--requests", type=int, default=500)
+    parser.add_argument("--rounds", type=int, default=21)
     options = parser.parse_args()
 
     random = np.random.default_rng(0)
@@ -78,7 +78,8 @@ def main() -> None:
         for size in BATCH_SIZES:
             name = f"batches of {size}, {at_once} at once on {threads} threads each"
             settings[name] = partial(in_process, session, at_once, sorted_batches(requests, size))
-    best = max(settings, key=lambda name: max(rate(settings[name]) for _ in range(2)))
+    trials = [{name: rate(work) for name, work in settings.items()} for _ in range(3)]
+    best = max(settings, key=lambda name: statistics.median(trial[name] for trial in trials))
 
     with serve(model) as daemon, triton.InferenceServerClient(daemon.address) as client:
         served = partial(through_daemon, client, [triton_inputs(request) for request in requests])
@@ -87,13 +88,12 @@ def main() -> None:
         counts = client.get_inference_statistics("model").model_stats[0]
 
     limit, seam = (statistics.median(column) for column in zip(*rounds, strict=True))
-    ratios = [own / peer for peer, own in rounds]
+    low, ratio, high = statistics.quantiles((own / peer for peer, own in rounds), n=4)
     print(f"{cores} cores, mean length {lengths.mean():.1f}, median of {options.rounds} rounds")
     print(f"limit  {limit:6.1f} requests/s  ({best})")
-    print(
-        f"seam   {seam:6.1f} requests/s  ({counts.inference_count / counts.execution_count:.1f} a batch)"
-    )
-    print(f"ratio  {seam / limit:6.2f}  (rounds from {min(ratios):.2f} to {max(ratios):.2f})")
+    per_batch = counts.inference_count / counts.execution_count
+    print(f"seam   {seam:6.1f} requests/s  ({per_batch:.1f} a batch)")
+    print(f"ratio  {ratio:6.2f}  (of each round; quartiles {low:.2f} and {high:.2f})")
 
 
 if __name__ == "__main__":

@@ -69,8 +69,8 @@ def main(program: Sequence[str] = HOST) -> None:
         for number, inputs in enumerate(requests[:4]):
             write_case(folder / "cases" / str(number), inputs, reference(inputs))
 
-        pack = "pack demo.onnx --target rdk-x3 --dim batch=1,4 --dim time=16~64 --no-convert -o demo.seam"
-        show(program, folder, *pack.split())
+        flags = "--target rdk-x3 --dim batch=1,4 --dim time=16~64 --no-convert -o demo.seam"
+        show(program, folder, "pack", "demo.onnx", *flags.split())
         print("\n$ seam serve demo.seam --device cpu  # no board: the same cuts, on the CPU")
         with serve(folder / "demo.seam", "--device", "cpu", program=program) as daemon:
             send_concurrently(daemon.address, requests, reference)

@@ -142,7 +142,8 @@ def main() -> None:
                 untested = untested.difference(*reached)
                 form = "frozen" if frozen else "as it is"
                 print(
-                    f"{target}, {form}: {len(tests) - len(failures)} pass, {len(failures)} fail, {len(reached)} have a device step"
+                    f"{target}, {form}: {len(tests) - len(failures)} pass, {len(failures)} fail, "
+                    f"{len(reached)} have a device step"
                 )
                 print(*(f"  {failure}\n" for failure in failures), sep="", end="", flush=True)
                 failed |= bool(failures)

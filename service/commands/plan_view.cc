@@ -21,6 +21,7 @@ std::string CountOps(const report::Plan::Step& step, size_t most) {
   std::vector<std::pair<std::string, int>> sorted(counts.begin(), counts.end());
   std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, int>::second);
   std::vector<std::string> parts;
+  parts.reserve(sorted.size());
   for (const auto& [op, count] : sorted)
     parts.push_back(count == 1 ? op : absl::StrCat(op, " x", count));
   if (parts.size() > most) {

@@ -34,7 +34,8 @@ class VerifyCall : public grpc::ServerReadReactor<v1::VerifyRequest> {
 
   absl::Status TakeMessage() {
     constexpr size_t kBookkeeping = 256;
-    if ((received_ += message_.ByteSizeLong() + kBookkeeping) > kMaxCaseBytes) {
+    received_ += message_.ByteSizeLong() + kBookkeeping;
+    if (received_ > kMaxCaseBytes) {
       return absl::ResourceExhaustedError("the case is larger than the limit of 1 GiB");
     }
     if (model_ == nullptr) {

@@ -24,7 +24,7 @@ absl::StatusOr<WireType> DecodeType(const std::string& datatype, const WireShape
 
 // Each string is its length in four bytes, then its bytes.
 absl::StatusOr<Tensor> DecodeStrings(const WireType& type, absl::string_view bytes) {
-  const absl::Status mismatch =
+  absl::Status mismatch =
       InvalidArgument("shape ", ShapeToString(type.shape), " takes ", type.count,
                       " strings, which its ", bytes.size(), " bytes do not make up");
   uint32_t length = 0;

@@ -6,11 +6,19 @@ import tritonclient.grpc as triton
 from tools.harness import serve
 
 MODELS = {
-    "double": "(float[batch, n] x) => (float[batch, n] y, float[batch, n] minus) { y = Add(x, x) minus = Neg(x) }",
-    "echo": "(string[n] text, int8[2] small) => (string[n] same, int8[2] size) { same = Identity(text) size = Abs(small) }",
-    "lookup": "(int64[batch] ids) => (float[batch] y) <float[3] table = {5, 6, 7}> { y = Gather(table, ids) }",
+    "double": """(float[batch, n] x) => (float[batch, n] y, float[batch, n] minus) {
+        y = Add(x, x)
+        minus = Neg(x)
+    }""",
+    "echo": """(string[n] text, int8[2] small) => (string[n] same, int8[2] size) {
+        same = Identity(text)
+        size = Abs(small)
+    }""",
+    "lookup": """(int64[batch] ids) => (float[batch] y) <float[3] table = {5, 6, 7}> {
+        y = Gather(table, ids)
+    }""",
     "spin": """(int64 trips, float[200, 200] x) => (float[200, 200] y) {
-        y = Loop(trips, "", x) <body = b (int64 i, bool go, float[200, 200] s) => (bool go, float[200, 200] next) {
+        y = Loop(trips, "", x) <body = b (int64 i, bool go, s) => (bool go, next) {
             product = MatMul(s, x)
             next = Tanh(product)
         }>

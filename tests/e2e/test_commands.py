@@ -7,8 +7,8 @@ import xml.etree.ElementTree
 import numpy as np
 import onnx
 import pytest
-from conftest import floats, write_model
 
+from conftest import floats, write_model
 from tools import demo
 from tools.harness import BOARD, Reference, seam, write_case
 

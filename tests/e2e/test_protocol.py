@@ -7,7 +7,6 @@ import grpc
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
-from conftest import floats
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
@@ -15,6 +14,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException
 
+from conftest import floats
 from tools.harness import infer, seam, serve, triton_inputs
 
 

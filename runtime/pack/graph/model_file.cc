@@ -37,8 +37,8 @@ class ExternalDataReader {
     if (offset > size || length > size - offset) {
       return InvalidArgument(path.string(), " is too short for the weights '", tensor.name(), "'");
     }
-    if ((total_ += length) > kMaxModelBytes)
-      return InvalidArgument("its weights exceed the limit of 2 GB");
+    total_ += length;
+    if (total_ > kMaxModelBytes) return InvalidArgument("its weights exceed the limit of 2 GB");
     tensor.mutable_raw_data()->resize(length);
     std::ifstream file(path, std::ios::binary);
     file.seekg(static_cast<std::streamoff>(offset))

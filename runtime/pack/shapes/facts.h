@@ -18,8 +18,8 @@ bool IsKnown(const Size& size);
 
 // One axis of a tensor.
 struct Extent {
-  Extent(Size whole = 1)
-      : size(std::move(whole)) {}  // NOLINT(google-explicit-constructor): it is its size
+  // NOLINTNEXTLINE(google-explicit-constructor): most extents are just a size
+  Extent(Size whole = 1) : size(std::move(whole)) {}
   static Extent Merged(std::vector<Size> parts);
 
   std::vector<Size> Parts() const { return parts.empty() ? std::vector{size} : parts; }

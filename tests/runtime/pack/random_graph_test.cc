@@ -24,8 +24,8 @@ constexpr const char* kPlainBlocks[] = {
     "$0 = Softmax<axis = -1>($1)",
     "$0_p = Pad($1, pads) $0 = Slice($0_p, i0, i4, i2)",
     "$0_h = Shape($2) $0_f = Reshape($1, flat) $0_m = Gemm($0_f, w) $0 = Reshape($0_m, $0_h)",
-    "$0_t = Transpose<perm = [1, 0, 2]>($1) $0_r = Relu($0_t) $0 = Transpose<perm = [1, 0, "
-    "2]>($0_r)",
+    R"($0_t = Transpose<perm = [1, 0, 2]>($1) $0_r = Relu($0_t)
+       $0 = Transpose<perm = [1, 0, 2]>($0_r))",
     "$0 = CumSum($1, one)",
 };
 constexpr const char* kMixingBlocks[] = {
@@ -37,15 +37,15 @@ constexpr const char* kMixingBlocks[] = {
     "$0_l = Slice($1, minus1, far, i1) $0 = Add($2, $0_l)",
 };
 constexpr const char* kControlBlocks[] = {
-    "$0 = Loop(two, \"\", $1) <body = b (int64 $0_i, bool $0_go, $0_s) => (bool $0_go, $0_a) { $3 "
-    "}>",
-    "$0_h = Shape($2) $0_n = Gather($0_h, zero) $0 = Loop($0_n, \"\", $1) <body = b (int64 $0_i, "
-    "bool $0_go, $0_s) => (bool $0_go, $0_a) { $3 }>",
-    "$0_s = Neg($1) $0 = If(flag) <then_branch = t () => ($0_a) { $3 }, else_branch = e () => "
-    "($0_b) { $4 }>",
-    ("$0_z = Unsqueeze($2, i0) $0_y = Concat<axis = 0>($0_z, $0_z) "
-     "$0 = Scan($1, $0_y) <num_scan_inputs = 1, body = b ($0_s, $0_row) => (float[?, ?, 4] $0_c) { "
-     "$3 $0_c = Sub($0_a, $0_row) }>"),
+    R"($0 = Loop(two, "", $1)
+       <body = b (int64 $0_i, bool $0_go, $0_s) => (bool $0_go, $0_a) { $3 }>)",
+    R"($0_h = Shape($2) $0_n = Gather($0_h, zero) $0 = Loop($0_n, "", $1)
+       <body = b (int64 $0_i, bool $0_go, $0_s) => (bool $0_go, $0_a) { $3 }>)",
+    R"($0_s = Neg($1) $0 = If(flag) <then_branch = t () => ($0_a) { $3 },
+       else_branch = e () => ($0_b) { $4 }>)",
+    R"($0_z = Unsqueeze($2, i0) $0_y = Concat<axis = 0>($0_z, $0_z)
+       $0 = Scan($1, $0_y) <num_scan_inputs = 1,
+       body = b ($0_s, $0_row) => (float[?, ?, 4] $0_c) { $3 $0_c = Sub($0_a, $0_row) }>)",
 };
 
 class GraphMaker {
