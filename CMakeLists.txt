@@ -18,6 +18,8 @@ find_package(libzip REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(OnnxRuntime REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -61,7 +63,7 @@ target_link_libraries(seam_runtime
 
 add_library(seam_drivers STATIC)
 seam_sources(seam_drivers drivers)
-target_link_libraries(seam_drivers PUBLIC seam_runtime PRIVATE OnnxRuntime::onnxruntime)
+target_link_libraries(seam_drivers PUBLIC seam_runtime PRIVATE OnnxRuntime::onnxruntime PkgConfig::RE2)
 
 add_executable(seam)
 seam_sources(seam service)

@@ -1,5 +1,7 @@
 #include "drivers/registry.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_join.h"
 #include "drivers/ascend/driver.h"
 #include "drivers/cpu/driver.h"
@@ -12,6 +14,13 @@ std::span<const Driver> AllDrivers() {
   static const auto& drivers =
       *new std::vector{CpuDriver(), AscendDriver(), HorizonDriver(), MsliteDriver()};
   return drivers;
+}
+
+const Driver* DriverOfFile(const Path& path) {
+  for (const Driver& driver : AllDrivers()) {
+    if (std::ranges::count(driver.extensions, path.extension().string()) > 0) return &driver;
+  }
+  return nullptr;
 }
 
 absl::StatusOr<const Target*> FindTarget(absl::string_view name) {

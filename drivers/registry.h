@@ -9,6 +9,9 @@ namespace seam {
 
 std::span<const Driver> AllDrivers();
 
+// The driver whose converted file this is, or null.
+const Driver* DriverOfFile(const Path& path);
+
 // Their errors list the names that there are.
 absl::StatusOr<const Target*> FindTarget(absl::string_view name);
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(absl::string_view name,

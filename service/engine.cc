@@ -7,6 +7,7 @@
 #include "drivers/registry.h"
 #include "runtime/pack/graph/model_file.h"
 #include "runtime/pack/pack.h"
+#include "runtime/pack/wrap.h"
 
 namespace seam {
 
@@ -23,12 +24,27 @@ Engine::Engine(EngineOptions options, std::unique_ptr<Device> cpu)
 
 absl::StatusOr<Bundle> Engine::OpenBundle(const Path& path) {
   if (IsFolder(path)) return Bundle::Open(path);
+  const ConvertedFile file = ConvertedFile::Parse(path);
+  if (const Driver* driver = DriverOfFile(file.path)) {
+    ASSIGN_OR_RETURN(const Accelerator* accelerator, Annotate(Open(driver->device), path.string()));
+    return WrapInPlace(file, *accelerator->device);
+  }
   ASSIGN_OR_RETURN(onnx::ModelProto model, ReadOnnxModel(path));
   ASSIGN_OR_RETURN(const Target* target, FindTarget("cpu"));
   ASSIGN_OR_RETURN(
       Packed packed,
       Annotate(Pack(std::move(model), {.target = target, .check = false}, *cpu_), path.string()));
   return std::move(packed.bundle);
+}
+
+absl::StatusOr<Engine::Accelerator*> Engine::Open(const std::string& device) {
+  if (!accelerators_.contains(device)) {
+    ASSIGN_OR_RETURN(std::unique_ptr<Device> opened,
+                     OpenDevice(device, {.timeout = options_.device_timeout}));
+    auto threads = std::make_unique<WorkQueue>(opened->info().cores);
+    accelerators_[device] = {std::move(opened), std::move(threads)};
+  }
+  return &accelerators_[device];
 }
 
 absl::StatusOr<Processors> Engine::ProcessorsFor(const manifest::Manifest& manifest) {
@@ -40,17 +56,14 @@ absl::StatusOr<Processors> Engine::ProcessorsFor(const manifest::Manifest& manif
     return InvalidArgument("it is a model for the target ", target->name, ", which the device '",
                            name, "' does not run; see seam pack --target");
   }
-  if (!accelerators_.contains(name)) {
-    absl::StatusOr<std::unique_ptr<Device>> device = OpenDevice(name, {});
-    if (!device.ok()) {
-      return absl::Status(device.status().code(),
-                          absl::StrCat(device.status().message(),
-                                       ". To run it on the CPU instead, add --device cpu"));
-    }
-    accelerators_[name].device = *std::move(device);
+  const absl::StatusOr<Accelerator*> accelerator = Open(name);
+  if (!accelerator.ok()) {
+    return absl::Status(accelerator.status().code(),
+                        absl::StrCat(accelerator.status().message(),
+                                     ". To run it on the CPU instead, add --device cpu"));
   }
-  processors.accelerator = accelerators_[name].device.get();
-  processors.accelerator_thread = &accelerators_[name].thread;
+  processors.accelerator = (*accelerator)->device.get();
+  processors.accelerator_thread = (*accelerator)->threads.get();
   return processors;
 }
 
@@ -69,6 +82,9 @@ std::vector<DeviceInfo> Engine::devices() const {
   return infos;
 }
 
-std::string ModelName(const Path& path) { return LastPart(path).stem(); }
+std::string ModelName(const Path& path) {
+  const std::string packed = ConvertedFile::Parse(path).model;
+  return packed.empty() ? LastPart(path).stem().string() : packed;
+}
 
 }  // namespace seam

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "drivers/driver.h"
 #include "runtime/batch/model.h"
 
 namespace seam {
@@ -12,6 +13,8 @@ namespace seam {
 struct EngineOptions {
   std::string device;  // Empty: the one that each bundle was packed for.
   int threads = AvailableCores();
+
+  absl::Duration device_timeout = DeviceOptions().timeout;
 
   // Gives all threads to each CPU step, and not one to each batch. That suits a lone request.
   bool one_at_a_time = false;
@@ -22,7 +25,7 @@ class Engine {
  public:
   static absl::StatusOr<std::unique_ptr<Engine>> Create(EngineOptions options);
 
-  // A bundle's folder, or an ONNX file, which is packed for the CPU on the way.
+  // A bundle's folder, an ONNX file, which is packed for the CPU on the way, or a vendor's file.
   absl::StatusOr<Bundle> OpenBundle(const Path& path);
 
   absl::StatusOr<std::unique_ptr<Model>> Load(const Path& path);
@@ -33,11 +36,12 @@ class Engine {
  private:
   struct Accelerator {
     std::unique_ptr<Device> device;
-    WorkQueue thread{1};
+    std::unique_ptr<WorkQueue> threads;
   };
 
   Engine(EngineOptions options, std::unique_ptr<Device> cpu);
 
+  absl::StatusOr<Accelerator*> Open(const std::string& device);
   absl::StatusOr<Processors> ProcessorsFor(const manifest::Manifest& manifest);
 
   const EngineOptions options_;
@@ -46,7 +50,7 @@ class Engine {
   std::map<std::string, Accelerator> accelerators_;
 };
 
-// The stem of its file or folder.
+// The stem of its file or folder, or the NAME of a packed file's "FILE:NAME".
 std::string ModelName(const Path& path);
 
 }  // namespace seam

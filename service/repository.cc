@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "drivers/registry.h"
 #include "spdlog/spdlog.h"
 
 namespace seam {
@@ -16,10 +17,11 @@ absl::StatusOr<std::vector<Path>> ModelsAt(const Path& path) {
     return std::vector{path};
   ASSIGN_OR_RETURN(std::vector<Path> models, ListFolder(path));
   std::erase_if(models, [](const Path& entry) {
-    return entry.extension() != ".onnx" && entry.extension() != ".seam" && !Bundle::IsBundle(entry);
+    return entry.extension() != ".onnx" && entry.extension() != ".seam" &&
+           !Bundle::IsBundle(entry) && DriverOfFile(entry) == nullptr;
   });
   if (models.empty())
-    return InvalidArgument(path.string(), " holds no .onnx file and no .seam bundle");
+    return InvalidArgument(path.string(), " holds no bundle, ONNX file or converted model");
   return models;
 }
 

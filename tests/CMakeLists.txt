@@ -17,7 +17,7 @@ seam_test(kernel_tests kernels)
 seam_test(driver_tests drivers)
 seam_test(runtime_tests runtime)
 
-add_library(clashing_protobuf MODULE sdk/clashing_protobuf.cc)
-add_dependencies(driver_tests clashing_protobuf)
+add_subdirectory(sdk)
+add_dependencies(driver_tests standins)
 target_compile_definitions(driver_tests PRIVATE
-  CLASHING_PROTOBUF="$<TARGET_FILE:clashing_protobuf>")
+  CLASHING_PROTOBUF="$<TARGET_FILE:clashing_protobuf>" STANDIN_SDKS="${PROJECT_BINARY_DIR}/sdk")

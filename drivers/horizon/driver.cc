@@ -1,9 +1,15 @@
 #include "drivers/horizon/driver.h"
 
+#include "drivers/horizon/bpu.h"
 #include "drivers/horizon/targets.h"
 
 namespace seam {
 
-Driver HorizonDriver() { return {.device = "horizon", .targets = HorizonTargets()}; }
+Driver HorizonDriver() {
+  return {.device = "horizon",
+          .targets = HorizonTargets(),
+          .extensions = {".bin", ".hbm"},
+          .open = OpenBpu};
+}
 
 }  // namespace seam

@@ -7,6 +7,7 @@
 #include <bit>
 #include <span>
 
+#include "drivers/horizon/converter.h"
 #include "runtime/pack/conditions.h"
 
 namespace seam {
@@ -158,11 +159,12 @@ constexpr OpSupport kCommonOperators[] = {
      "on float32 or int64, with a condition of the result's shape"},
 };
 
-Target HorizonTarget(std::string name, std::span<const OpSupport> own, int max_opset,
-                     int ir_version) {
+Target HorizonTarget(std::string name, std::string march, std::span<const OpSupport> own,
+                     int max_opset, int ir_version) {
   Target target{.name = std::move(name),
                 .device = "horizon",
                 .precision = Precision::kInt8,
+                .converter = MakeHorizonConverter(std::move(march)),
                 .operators = {own.begin(), own.end()},
                 .types = {DType::kFloat32, DType::kInt64, DType::kInt32, DType::kBool},
                 .min_opset = 11,
@@ -181,9 +183,9 @@ Target HorizonTarget(std::string name, std::span<const OpSupport> own, int max_o
 
 // Little of the S100's list is public, so it starts from the X5's.
 std::vector<Target> HorizonTargets() {
-  return {HorizonTarget("rdk-x3", kX3Operators, 11, 7),
-          HorizonTarget("rdk-x5", kX5Operators, 11, 7),
-          HorizonTarget("rdk-s100", kX5Operators, 19, 9)};
+  return {HorizonTarget("rdk-x3", "bernoulli2", kX3Operators, 11, 7),
+          HorizonTarget("rdk-x5", "bayes-e", kX5Operators, 11, 7),
+          HorizonTarget("rdk-s100", "nash-e", kX5Operators, 19, 9)};
 }
 
 }  // namespace seam

@@ -59,7 +59,7 @@ absl::Status ReplaceAtomically(const Path& path,
                                absl::FunctionRef<absl::Status(const Path&)> write) {
   const Path final_path = Normalize(path);
   const Path temporary =
-      final_path.parent_path() / absl::StrCat(".", final_path.filename().string(), ".", getpid());
+      final_path.parent_path() / absl::StrCat(".", final_path.filename().string(), ".", gettid());
   const absl::Cleanup remove = [&] {
     std::error_code ignored;
     std::filesystem::remove_all(temporary, ignored);

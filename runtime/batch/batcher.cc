@@ -30,13 +30,11 @@ struct Batcher::Flight {
   absl::Time started;
 };
 
-// An accelerator gets one lane more than it can run, whose CPU steps overlap the others' calls.
 Batcher::Batcher(const BatchRules& rules, Program& program, const Processors& processors)
     : rules_(rules),
       program_(program),
       threads_(*processors.cpu_threads),
-      max_lanes_(processors.accelerator == nullptr ? threads_.threads()
-                                                   : processors.accelerator_thread->threads() + 1),
+      max_lanes_(processors.lanes()),
       limits_{.max_rows = rules.max_rows()} {
   const auto buckets = rules.interface().buckets.find(rules.row_axis());
   if (buckets != rules.interface().buckets.end()) limits_.row_buckets = buckets->second;

@@ -46,6 +46,12 @@ std::string ManifestText(const manifest::Manifest& manifest) {
 
 }  // namespace
 
+AxisSizes SizesOf(const manifest::Variant& variant) {
+  AxisSizes sizes;
+  for (const auto& entry : variant.sizes()) sizes[entry.axis()] = entry.size();
+  return sizes;
+}
+
 absl::StatusOr<manifest::Manifest> Bundle::ParseManifest(absl::string_view text) {
   const std::string content(absl::StripPrefix(text, "\xEF\xBB\xBF"));  // Windows editors add it.
   google::protobuf::TextFormat::Parser parser;

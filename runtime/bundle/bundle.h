@@ -8,17 +8,41 @@
 #include "absl/strings/string_view.h"
 #include "proto/manifest.pb.h"
 #include "runtime/base/files.h"
+#include "runtime/bundle/size.h"
 
 namespace seam {
 
 inline constexpr uint32_t kBundleFormatVersion = 1;
 inline constexpr char kManifestFile[] = "manifest.txtpb";
 
+// What `pack` calls a step's nth "input" or "output" in a converted file, since not every name
+// suits every converter.
+inline std::string PortName(absl::string_view role, size_t n) {
+  return absl::StrCat("seam_", role, "_", n);
+}
+
+// Visits the steps in bodies too.
+template <typename Visitor>
+void ForEachStep(google::protobuf::RepeatedPtrField<manifest::Step>& steps, const Visitor& visit) {
+  for (auto& step : steps) {
+    visit(step);
+    if (step.has_loop()) ForEachStep(*step.mutable_loop()->mutable_body()->mutable_steps(), visit);
+    if (step.has_scan()) ForEachStep(*step.mutable_scan()->mutable_body()->mutable_steps(), visit);
+    if (step.has_if_()) ForEachStep(*step.mutable_if_()->mutable_then()->mutable_steps(), visit);
+    if (step.has_if_()) ForEachStep(*step.mutable_if_()->mutable_else_()->mutable_steps(), visit);
+  }
+}
+
+AxisSizes SizesOf(const manifest::Variant& variant);
+
 // A manifest and the files that it names, in a folder or still in memory.
 // Program::Load checks what the manifest says.
 class Bundle {
  public:
   Bundle() { manifest_.set_format_version(kBundleFormatVersion); }
+
+  // One whose manifest is yet to be written, around files in `folder`.
+  explicit Bundle(Path folder) : Bundle() { folder_ = std::move(folder); }
 
   static bool IsBundle(const Path& folder) { return Exists(folder / kManifestFile); }
   static absl::StatusOr<Bundle> Open(const Path& folder);

@@ -28,6 +28,9 @@ struct Port {
   Memory* memory = nullptr;  // Null: the host's.
   size_t min_bytes = 0;      // Of the buffer, where the device wants more than the layout spans.
 
+  // The bytes between the elements must be zero, which in another segment's output they are not.
+  bool zero_gaps = false;
+
   bool fixed() const { return !any_rank && !layout.strides.empty(); }
 };
 
@@ -44,7 +47,7 @@ class Segment {
   virtual const Signature& signature() const = 0;
 
   // Both lists follow the signature. The CPU's segments are called on any thread, several at once;
-  // an accelerator's only on that device's thread.
+  // an accelerator's only on that device's threads.
   //
   // DEADLINE_EXCEEDED means that the device may still be using the tensors. The executor then
   // neither frees nor reuses them.
@@ -55,6 +58,7 @@ class Segment {
 struct SegmentSource {
   absl::string_view onnx;
   Path converted;
+  std::string model;  // Which one, if that file packs several.
 
   // The segment will run only a few times, so loading should not spend time on optimising it.
   bool throwaway = false;
@@ -67,6 +71,8 @@ struct DeviceInfo {
   std::string name;         // As --device takes it.
   std::string description;  // What really computes. A simulator or stand-in says so here.
   Precision precision = Precision::kFloat32;
+  int cores = 1;       // It gets a thread for each, so that many calls may run at once.
+  std::string target;  // The chip, as --target names it.
 };
 
 // Outlives its segments.

@@ -155,6 +155,7 @@ class Compiler {
     for (const SlotId slot : outputs) wiring.output_specs.push_back(code_.slots[slot]);
     ASSIGN_OR_RETURN(const auto loaded,
                      SegmentStep::Load(step, std::move(wiring), interface_, bundle_, processors_));
+    std::ranges::copy(loaded->LargestPorts(), std::back_inserter(code_.device_ports));
     Emit([loaded](Frame& frame) { return loaded->Start(frame); });
     Emit([loaded](Frame& frame) { return loaded->Finish(frame); });
     return outputs;

@@ -26,6 +26,7 @@ struct Code {
   std::vector<ValueSpec> slots;
   std::vector<Instruction> prologue;  // Sets the constants.
   std::vector<Instruction> instructions;
+  std::vector<const Port*> device_ports;    // Buffers for these are enough for a run.
   std::map<std::string, Routine> routines;  // By step. The whole model's has no name.
 };
 

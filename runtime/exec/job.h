@@ -23,6 +23,12 @@ struct Processors {
   Device* accelerator = nullptr;
   WorkQueue* accelerator_thread = nullptr;
 
+  // How many batches of a model run at once. An accelerator gets one more than it has cores, whose
+  // CPU steps overlap the others' calls.
+  int lanes() const {
+    return accelerator == nullptr ? cpu_threads->threads() : accelerator_thread->threads() + 1;
+  }
+
   const DeviceInfo& device_info() const {
     return (accelerator != nullptr ? accelerator : cpu)->info();
   }

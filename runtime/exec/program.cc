@@ -35,7 +35,9 @@ absl::StatusOr<std::unique_ptr<Program>> Program::Load(Bundle bundle,
   ASSIGN_OR_RETURN(Interface interface, Interface::Parse(bundle.manifest()));
   ASSIGN_OR_RETURN(
       Code code, Compile(std::make_shared<const Bundle>(std::move(bundle)), interface, processors));
-  return std::unique_ptr<Program>(new Program(std::move(interface), std::move(code), processors));
+  std::unique_ptr<Program> program(new Program(std::move(interface), std::move(code), processors));
+  RETURN_IF_ERROR(program->ReserveFrames());
+  return program;
 }
 
 Program::Program(Interface interface, Code code, const Processors& processors)
@@ -65,6 +67,19 @@ absl::StatusOr<JobResult> Program::RunAndWait(Job job) {
   });
   done.WaitForNotification();
   return result;
+}
+
+// A board that is too small for the model says so now, and not under load.
+absl::Status Program::ReserveFrames() {
+  const absl::MutexLock lock(&mutex_);
+  for (int lane = 0; lane < processors_.lanes(); ++lane) {
+    Frame& frame = *idle_frames_.emplace_back(std::make_unique<Frame>(code_.slots));
+    std::vector<Tensor> held;
+    for (const Port* port : code_.device_ports) {
+      ASSIGN_OR_RETURN(held.emplace_back(), AllocateFor(*port, frame.buffers));
+    }
+  }
+  return absl::OkStatus();
 }
 
 std::unique_ptr<Frame> Program::AcquireFrame() {

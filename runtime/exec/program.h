@@ -39,6 +39,7 @@ class Program {
 
   Program(Interface interface, Code code, const Processors& processors);
 
+  absl::Status ReserveFrames();
   std::unique_ptr<Frame> AcquireFrame();
   absl::Status Prepare(Frame& frame, const Routine& routine) const;
 

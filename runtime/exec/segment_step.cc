@@ -10,21 +10,32 @@
 namespace seam {
 namespace {
 
-// By name if every name has a port, because converters reorder; otherwise by position.
+// Converters reorder, so ports go by the values' names, or by those that `pack` gives them. Only
+// then may a value have no port: at a fixed shape, an input that gave its sizes is not needed.
 absl::StatusOr<std::vector<size_t>> MatchPorts(const std::vector<ValueSpec>& specs,
                                                const std::vector<Port>& ports,
                                                absl::string_view role) {
+  for (const bool numbered : {false, true}) {
+    std::vector<size_t> matches;
+    matches.reserve(specs.size());
+    for (const ValueSpec& spec : specs) {
+      matches.push_back(std::ranges::find(ports,
+                                          numbered ? PortName(role, matches.size()) : spec.name,
+                                          &Port::name) -
+                        ports.begin());
+    }
+    const size_t unmatched = std::ranges::count(matches, ports.size());
+    if (specs.size() - unmatched == ports.size() &&
+        (unmatched == 0 || (numbered && role == "input")))
+      return matches;
+  }
   if (specs.size() != ports.size()) {
-    return InvalidArgument("the manifest lists ", specs.size(), " ", role, ", but the file has ",
+    return InvalidArgument("the manifest lists ", specs.size(), " ", role, "s, but the file has ",
                            ports.size());
   }
   std::vector<size_t> by_position(ports.size());
   std::iota(by_position.begin(), by_position.end(), 0);
-  std::vector<size_t> by_name;
-  by_name.reserve(specs.size());
-  for (const ValueSpec& spec : specs)
-    by_name.push_back(std::ranges::find(ports, spec.name, &Port::name) - ports.begin());
-  return std::ranges::is_permutation(by_name, by_position) ? by_name : by_position;
+  return by_position;
 }
 
 double Volume(const AxisSizes& sizes) {
@@ -57,10 +68,9 @@ absl::StatusOr<SegmentStep::Binding> SegmentStep::Bind(Device& device,
   Binding binding;
   ASSIGN_OR_RETURN(binding.segment, device.Load(source));
   const Signature& signature = binding.segment->signature();
-  ASSIGN_OR_RETURN(binding.input_ports,
-                   MatchPorts(wiring_.input_specs, signature.inputs, "inputs"));
+  ASSIGN_OR_RETURN(binding.input_ports, MatchPorts(wiring_.input_specs, signature.inputs, "input"));
   ASSIGN_OR_RETURN(binding.output_ports,
-                   MatchPorts(wiring_.output_specs, signature.outputs, "outputs"));
+                   MatchPorts(wiring_.output_specs, signature.outputs, "output"));
   return binding;
 }
 
@@ -80,13 +90,25 @@ absl::Status SegmentStep::LoadVariants(const manifest::Segment& segment, const A
       return absl::FailedPreconditionError(
           "it is not converted; pack without --no-convert, or run with --device cpu");
     }
-    SegmentSource source;
+    SegmentSource source{.model = declared.model()};
     ASSIGN_OR_RETURN(source.converted, bundle_->Locate(declared.file()));
     ASSIGN_OR_RETURN(variant.converted, Annotate(Bind(*accelerator, source), declared.file()));
   }
   std::ranges::stable_sort(variants_, {},
                            [](const Variant& variant) { return Volume(variant.sizes); });
   return absl::OkStatus();
+}
+
+std::vector<const Port*> SegmentStep::LargestPorts() const {
+  std::vector<const Port*> ports;
+  if (variants_.empty() || variants_.back().converted.segment == nullptr) return ports;
+  const Signature& signature = variants_.back().converted.segment->signature();
+  for (const auto* list : {&signature.inputs, &signature.outputs}) {
+    for (const Port& port : *list) {
+      if (port.fixed() && port.memory != nullptr) ports.push_back(&port);
+    }
+  }
+  return ports;
 }
 
 absl::Status SegmentStep::LoadGraph() {
@@ -173,6 +195,7 @@ absl::Status SegmentStep::Start(Frame& frame) {
   call.inputs.resize(signature.inputs.size());
   for (size_t i = 0; i < wiring_.inputs.size(); ++i) {
     const size_t port = binding.input_ports[i];
+    if (port == signature.inputs.size()) continue;
     ASSIGN_OR_RETURN(call.inputs[port],
                      Annotate(StageInput(frame, i, signature.inputs[port]), "input '",
                               frame.spec(wiring_.inputs[i]).original_name, "'"));

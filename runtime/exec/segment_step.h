@@ -27,6 +27,9 @@ class SegmentStep {
       const manifest::Step& step, Wiring wiring, const Interface& interface,
       const std::shared_ptr<const Bundle>& bundle, const Processors& processors);
 
+  // The ports of the largest variant that need device memory.
+  std::vector<const Port*> LargestPorts() const;
+
   // Prepares `frame.call`. A call on the CPU also runs; the executor runs an accelerator's.
   absl::Status Start(Frame& frame);
 

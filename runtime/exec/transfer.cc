@@ -30,6 +30,9 @@ Layout WantedLayout(const Port& port, const Shape& shape) {
 bool AlreadyFits(const Tensor& tensor, const Layout& wanted, const Port& port) {
   if (tensor.buffer().memory != port.memory || !tensor.layout().SameEncoding(wanted)) return false;
   if (tensor.buffer().size < std::max(wanted.ByteSpan(), port.min_bytes)) return false;
+  if (port.zero_gaps && std::max(wanted.ByteSpan(), port.min_bytes) !=
+                            ElementCount(wanted.shape) * SizeOf(wanted.dtype))
+    return false;
   // A cropped output of the device is still padded underneath. Integers there might index a table.
   if (tensor.shape() != wanted.shape &&
       (tensor.on_host() || (IsInteger(wanted.dtype) && wanted.quantization == nullptr))) {

@@ -2,6 +2,7 @@
 #define SEAM_RUNTIME_PACK_OPTIONS_H_
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ struct PackOptions {
   std::vector<std::string> on_cpu;  // Nodes or operators.
   std::vector<std::string> cuts;    // Tensors.
   bool keep_crumbs = false;
+
+  // Nodes that the converter has refused, by their names in a segment, and why.
+  std::map<std::string, std::string> rejected;
 
   // For a plan: an axis that needs buckets and has none gets a warning, not an error.
   bool tolerate_missing_buckets = false;

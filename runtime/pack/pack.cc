@@ -19,9 +19,6 @@
 namespace seam {
 namespace {
 
-// Weights that a node only rearranges must reach a converter as constants.
-constexpr int64_t kMaxFoldedForConverter = int64_t{1} << 24;
-
 class Packer {
  public:
   Packer(onnx::ModelProto model, const PackOptions& options, Device& cpu)
@@ -162,6 +159,12 @@ class Packer {
     ASSIGN_OR_RETURN(Placement placement, Placement::Create(draft_, analysis, options_));
     ASSIGN_OR_RETURN(const std::vector<DeviceStep> steps,
                      WriteSteps(placement, options_.keep_crumbs, packed_.bundle, packed_.plan));
+    for (const DeviceStep& step : steps) {
+      for (const Node* node : step.nodes) {
+        for (const Node& part : placement.Of(*node).lowered.fragment.nodes)
+          packed_.original_nodes[part.name()] = draft_.OriginalNode(node->name());
+      }
+    }
     RETURN_IF_ERROR(ChooseBuckets(steps));
     for (const DeviceStep& step : steps) RETURN_IF_ERROR(AddVariants(step, interface_.buckets));
     for (const manifest::PaddedAxis& padded : manifest().batching().padded_axes()) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <limits>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct OpSupport {
   absl::string_view limit;                   // What `holds` asks for, to follow "only".
 };
 
+class Converter;
+
 struct Target {
   bool is_cpu() const { return operators.empty(); }
 
@@ -35,6 +38,7 @@ struct Target {
   std::string name;
   std::string device;  // That runs its bundles.
   Precision precision = Precision::kFloat32;
+  std::shared_ptr<const Converter> converter;  // Null: Seam cannot drive it.
   std::vector<OpSupport> operators;
   std::vector<DType> types;  // Of all tensors but constants.
 

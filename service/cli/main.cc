@@ -32,6 +32,12 @@ CLI::Option* AddEngineOptions(CLI::App& command, EngineOptions& options) {
   command.add_option("--threads", options.threads, "CPU threads for inference")
       ->check(CLI::Range(1, 1024))
       ->capture_default_str();
+  command
+      .add_option_function<double>(
+          "--device-timeout",
+          [&](double seconds) { options.device_timeout = absl::Seconds(seconds); },
+          "Seconds that one call to an accelerator may take")
+      ->check(CLI::Range(0.001, 1e6));
   return command.add_option("--device", options.device,
                             "Run on this device instead of the bundle's own, such as cpu");
 }
@@ -47,7 +53,10 @@ CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& arguments) {
 
 void AddPackOptions(CLI::App& command, PackArguments& arguments) {
   PackOptions& options = arguments.options;
-  command.add_option("MODEL", arguments.model, "An ONNX file")->required();
+  command
+      .add_option("MODEL", arguments.models,
+                  "An ONNX file, or a vendor's converted files of one model")
+      ->required();
   command.add_option("--target", arguments.target, "cpu, ascend-310b, rdk-x5 and so on")
       ->required();
   AddRepeated(command, "--dim", options.dims, "AXIS=SIZES",
@@ -76,6 +85,31 @@ void AddPackOptions(CLI::App& command, PackArguments& arguments) {
   AddJsonFlag(command, arguments.json);
 }
 
+void AddConversionOptions(CLI::App& command, PackArguments& arguments) {
+  ConvertOptions& conversion = arguments.conversion;
+  command.add_flag("--no-convert", arguments.no_convert,
+                   "Skip the vendor's converter; the bundle then runs only with --device cpu");
+  command
+      .add_option("--converter", conversion.command,
+                  "A shell command to run in place of the vendor's tool")
+      ->type_name("COMMAND");
+  AddRepeated(command, "--converter-option", conversion.options, "KEY=VALUE",
+              "A setting for the vendor's tool");
+  AddRepeated(command, "--precision", conversion.precisions, "NODE=int16|fp32",
+              "Compute this node more exactly");
+  command.add_option("--jobs", conversion.jobs, "Conversions at once")
+      ->check(CLI::Range(1, 256))
+      ->capture_default_str();
+
+  WrapOptions& wrapping = arguments.wrapping;
+  command.add_option("--rows", wrapping.rows,
+                     "Of a converted file: where its rows are, such as 0 or 'x[0],y[1]'");
+  AddRepeated(command, "--pad-axis", wrapping.padded_axes, "AXIS=PLACES",
+              "Of a converted file: an axis to pad and crop, such as 'seq=ids[1],out[1]/2'");
+  AddRepeated(command, "--pad-value", wrapping.pad_values, "INPUT=VALUE",
+              "Of a converted file: what to pad an input with, if not 0");
+}
+
 int ExitStatus(const absl::Status& status) {
   if (status.ok() && std::cout.flush()) return 0;
   std::cerr << "seam: " << (status.ok() ? "cannot write to standard output" : status.message())
@@ -101,8 +135,7 @@ int Main(std::span<char*> words) {
   pack.add_option("-o,--output", packing.output, "The bundle's folder")
       ->type_name("NAME.seam")
       ->required();
-  pack.add_flag("--no-convert", packing.no_convert,
-                "Skip the vendor's converter; the bundle then runs only with --device cpu");
+  AddConversionOptions(pack, packing);
 
   DaemonOptions daemon;
   CLI::App& serve = *app.add_subcommand("serve", "Serve models over gRPC");

@@ -5,15 +5,19 @@
 #include <string>
 #include <vector>
 
+#include "runtime/pack/convert/convert.h"
 #include "runtime/pack/options.h"
+#include "runtime/pack/wrap.h"
 #include "service/commands/endpoint.h"
 
 namespace seam {
 
 struct PackArguments {
-  Path model;
+  std::vector<Path> models;  // One ONNX file, or converted files of one model.
   std::string target;
   PackOptions options;
+  ConvertOptions conversion;
+  WrapOptions wrapping;
   Path output;
   Path svg;
   bool no_convert = false;

@@ -32,6 +32,12 @@ void AddStepRows(const google::protobuf::RepeatedPtrField<manifest::Step>& steps
     if (step.has_device())
       absl::StrAppend(&kind, ", ", segment.variants_size(),
                       segment.variants_size() == 1 ? " shape" : " shapes");
+    if (step.has_device() && !segment.variants().empty() &&
+        segment.variants().rbegin()->accelerated_nodes() > 0) {
+      const manifest::Variant& largest = *segment.variants().rbegin();
+      absl::StrAppend(&kind, ", ", largest.accelerated_nodes(), " nodes accelerated, ",
+                      largest.vendor_cpu_ops_size(), " on the vendor's CPU");
+    }
     rows.push_back({indent + step.name(), kind, "-> " + NamesOf(outputs)});
     for (const manifest::Body* body :
          {&step.loop().body(), &step.scan().body(), &step.if_().then(), &step.if_().else_()}) {

@@ -12,11 +12,28 @@
 namespace seam {
 namespace {
 
-absl::StatusOr<Packed> PackFile(const PackArguments& arguments, PackOptions options) {
+absl::StatusOr<Packed> PackFile(const PackArguments& arguments, PackOptions options, bool convert) {
   ASSIGN_OR_RETURN(options.target, FindTarget(arguments.target));
-  ASSIGN_OR_RETURN(onnx::ModelProto model, ReadOnnxModel(arguments.model));
+  const Path& path = arguments.models.front();
+  if (const Driver* driver = DriverOfFile(ConvertedFile::Parse(path).path)) {
+    if (driver->device != options.target->device)
+      return InvalidArgument(path.string(), " is not a file for ", arguments.target);
+    ASSIGN_OR_RETURN(const auto device,
+                     Annotate(OpenDevice(driver->device, {}),
+                              "wrapping reads the file's shapes, so run it on the board"));
+    return Wrap(arguments.models, arguments.wrapping, options.target->name, *device);
+  }
+  if (arguments.models.size() > 1 || !arguments.wrapping.empty()) {
+    return InvalidArgument(
+        "several files, --rows, --pad-axis and --pad-value are for a vendor's converted files; of "
+        "an ONNX file Seam works that out");
+  }
+  ASSIGN_OR_RETURN(onnx::ModelProto model, ReadOnnxModel(path));
   ASSIGN_OR_RETURN(const auto cpu, OpenDevice("cpu", {.cpu_threads_per_call = AvailableCores()}));
-  return Annotate(Pack(std::move(model), options, *cpu), arguments.model.string());
+  return Annotate(convert && !options.target->is_cpu()
+                      ? PackAndConvert(model, options, arguments.conversion, *cpu)
+                      : Pack(std::move(model), options, *cpu),
+                  path.string());
 }
 
 absl::Status ShowPlan(const PackArguments& arguments, const report::Plan& plan) {
@@ -32,19 +49,17 @@ absl::Status PlanCommand(const PackArguments& arguments) {
   PackOptions options = arguments.options;
   options.check = false;
   options.tolerate_missing_buckets = true;
-  ASSIGN_OR_RETURN(const Packed packed, PackFile(arguments, options));
+  ASSIGN_OR_RETURN(const Packed packed, PackFile(arguments, options, /*convert=*/false));
   return ShowPlan(arguments, packed.plan);
 }
 
 absl::Status PackCommand(const PackArguments& arguments) {
   RETURN_IF_ERROR(Bundle::CheckReplaceable(arguments.output));
   PackOptions options = arguments.options;
-  options.progress = [](absl::string_view stage) { std::cerr << "seam pack: " << stage << '\n'; };
-  ASSIGN_OR_RETURN(const Packed packed, PackFile(arguments, options));
-  if (arguments.target != "cpu" && !arguments.no_convert) {
-    return absl::UnimplementedError(absl::StrCat("this Seam cannot drive the converter for ",
-                                                 arguments.target, "; add --no-convert"));
-  }
+  options.progress = [](absl::string_view stage) {
+    std::cerr << absl::StrCat("seam pack: ", stage, "\n");
+  };
+  ASSIGN_OR_RETURN(const Packed packed, PackFile(arguments, options, !arguments.no_convert));
   RETURN_IF_ERROR(packed.bundle.Write(arguments.output));
   options.progress(absl::StrCat("wrote ", arguments.output.string()));
   return ShowPlan(arguments, packed.plan);

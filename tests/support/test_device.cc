@@ -6,6 +6,7 @@
 
 #include "runtime/exec/transfer.h"
 #include "runtime/kernels/copy.h"
+#include "runtime/pack/convert/specialize.h"
 
 namespace seam {
 namespace {
@@ -84,36 +85,6 @@ class TestSegment : public Segment {
   Signature signature_;
 };
 
-void ConvertSteps(google::protobuf::RepeatedPtrField<manifest::Step>& steps, Bundle& bundle) {
-  for (manifest::Step& step : steps) {
-    if (step.has_loop())
-      ConvertSteps(*step.mutable_loop()->mutable_body()->mutable_steps(), bundle);
-    if (step.has_scan())
-      ConvertSteps(*step.mutable_scan()->mutable_body()->mutable_steps(), bundle);
-    if (step.has_if_()) ConvertSteps(*step.mutable_if_()->mutable_then()->mutable_steps(), bundle);
-    if (step.has_if_()) ConvertSteps(*step.mutable_if_()->mutable_else_()->mutable_steps(), bundle);
-    for (int i = 0; i < step.device().variants_size(); ++i) {
-      manifest::Variant& variant = *step.mutable_device()->mutable_variants(i);
-      AxisSizes sizes;
-      for (const auto& entry : variant.sizes()) sizes[entry.axis()] = entry.size();
-      onnx::ModelProto model;
-      model.ParseFromString(*Must(bundle.Read(step.device().onnx())));
-      for (auto* values :
-           {model.mutable_graph()->mutable_input(), model.mutable_graph()->mutable_output()}) {
-        for (auto& value : *values) {
-          for (auto& dim :
-               *value.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
-            if (dim.has_dim_param())
-              dim.set_dim_value(Must(Size::Parse(dim.dim_param())).Evaluate(sizes).value());
-          }
-        }
-      }
-      variant.set_file(absl::StrCat(step.name(), "_", i, ".test"));
-      bundle.AddFile(variant.file(), model.SerializeAsString());
-    }
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Segment>> TestDevice::Load(const SegmentSource& source) {
@@ -147,7 +118,15 @@ absl::Status TestDevice::Download(const Buffer& from, std::span<std::byte> to) {
 }
 
 Bundle TestBoard::Convert(Bundle bundle) const {
-  ConvertSteps(*bundle.manifest().mutable_steps(), bundle);
+  ForEachStep(*bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
+    for (int i = 0; i < step.device().variants_size(); ++i) {
+      manifest::Variant& variant = *step.mutable_device()->mutable_variants(i);
+      variant.set_file(absl::StrCat(step.name(), "_", i, ".test"));
+      bundle.AddFile(variant.file(), Specialize(*Must(bundle.Read(step.device().onnx())),
+                                                SizesOf(variant), TestCpu())
+                                         .SerializeAsString());
+    }
+  });
   Must(bundle.Write(folder.path() / "model.seam"));
   return Must(Bundle::Open(folder.path() / "model.seam"));
 }

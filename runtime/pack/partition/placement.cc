@@ -10,6 +10,7 @@ namespace seam {
 absl::StatusOr<Placement> Placement::Create(const Draft& draft, const Analysis& analysis,
                                             const PackOptions& options) {
   Placement placement(draft, analysis);
+  placement.rejected_ = options.rejected;
   for (const auto& constant : draft.graph().initializer())
     placement.initializers_.insert(constant.name());
   RETURN_IF_ERROR(placement.ResolveOverrides(options));
@@ -88,6 +89,10 @@ void Placement::PlaceNode(Placed& placed, bool nested) {
       placed.reason = std::string(lowered.status().message());
       return;
     }
+    for (const Node& part : lowered->fragment.nodes) {
+      if (rejected_.contains(part.name())) placed.reason = rejected_[part.name()];
+    }
+    if (!placed.reason.empty()) return;
     placed.lowered = *std::move(lowered);
     const bool dataless = all_outputs(
         [&](const std::string& name) { return !analysis_.Of(name).from_data && !IsCut(name); });

@@ -2,6 +2,7 @@
 #define SEAM_RUNTIME_PACK_PARTITION_PLACEMENT_H_
 
 #include <deque>
+#include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -83,6 +84,7 @@ class Placement {
   std::set<std::string> initializers_;
   std::set<std::string> cuts_;
   std::set<const Node*> forced_to_cpu_;
+  std::map<std::string, std::string> rejected_;
   std::unordered_map<const Node*, Placed> placed_;
   std::unordered_map<std::string, const Node*> producers_;
   std::unordered_map<const Node*, std::set<std::string>> sources_;

@@ -46,6 +46,9 @@ struct Tie {
   bool strict = false;  // They must be equal. Otherwise one may also be 1, and broadcast.
 };
 
+// Weights that a node only rearranges must reach a converter as constants.
+inline constexpr int64_t kMaxFoldedForConverter = int64_t{1} << 24;
+
 struct AnalysisOptions {
   Device* cpu = nullptr;  // Tells the types and shapes that no rule does, and computes constants.
   AxisSizes limits;       // The largest size of those axes that have one.

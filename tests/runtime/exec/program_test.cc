@@ -42,8 +42,7 @@ TEST_F(ProgramTest, TensorsStayOnTheDeviceAcrossStepsAndTripsEvenWhenPadded) {
   EXPECT_EQ(device.downloads, 1);
 }
 
-TEST_F(ProgramTest, AFrameReusesItsBuffers) {
-  ExpectRight(LoopJob(4, 3));
+TEST_F(ProgramTest, BuffersAreAllocatedAtLoad) {
   const int warm = device.allocations;
   ExpectRight(LoopJob(4, 200));
   ExpectRight(LoopJob(1, 5));
@@ -104,12 +103,13 @@ TEST_F(ProgramTest, AShortRunOvertakesALongLoopOnEitherProcessor) {
 
 TEST_F(ProgramTest, AFrameThatTimedOutKeepsItsBuffersAndIsNotReused) {
   device.before_run = [] { return absl::DeadlineExceededError("no answer"); };
-  EXPECT_THAT(program->RunAndWait(LoopJob(2, 1)),
-              FailsWith(absl::StatusCode::kDeadlineExceeded, "device_0"));
-  const int held = device.allocations;
-  EXPECT_THAT(program->RunAndWait(LoopJob(2, 1)),
-              FailsWith(absl::StatusCode::kDeadlineExceeded, "no answer"));
-  EXPECT_EQ(device.live_buffers, 2 * held);
+  const int reserved = device.allocations;
+  for (int run = 0; run <= board.processors().lanes(); ++run) {
+    EXPECT_THAT(program->RunAndWait(LoopJob(2, 1)),
+                FailsWith(absl::StatusCode::kDeadlineExceeded, "'device_0': no answer"));
+  }
+  EXPECT_GT(device.allocations, reserved);
+  EXPECT_EQ(device.live_buffers, device.allocations);
 }
 
 TEST_F(ProgramTest, AFailedDeviceCallIsAnErrorAndSpoilsNothing) {

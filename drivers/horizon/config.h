@@ -1,0 +1,27 @@
+// The configuration file of hb_mapper and hb_compile.
+#ifndef SEAM_DRIVERS_HORIZON_CONFIG_H_
+#define SEAM_DRIVERS_HORIZON_CONFIG_H_
+
+#include <set>
+#include <string>
+
+#include "runtime/pack/convert/converter.h"
+
+namespace seam {
+
+// Relative to the folder that the tool runs in, so that it can run in a container.
+// Each input's calibration files are in a folder of its name.
+inline constexpr char kHbGraphFile[] = "segment.onnx";
+inline constexpr char kHbOutputFolder[] = "out";
+inline constexpr char kHbModelName[] = "segment";
+
+absl::Status CheckSettings(const ConverterSettings& settings, const std::string& march);
+
+// It is written as JSON, which is YAML too and has a library to do its quoting.
+absl::StatusOr<std::string> ConfigFor(const onnx::GraphProto& graph, const std::string& march,
+                                      const ConverterSettings& settings,
+                                      const std::set<std::string>& nhwc_inputs);
+
+}  // namespace seam
+
+#endif  // SEAM_DRIVERS_HORIZON_CONFIG_H_

@@ -1,0 +1,137 @@
+#include "drivers/horizon/converter.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "drivers/horizon/config.h"
+#include "drivers/horizon/outcome.h"
+#include "re2/re2.h"
+#include "runtime/pack/graph/builder.h"
+#include "runtime/tensor/npy.h"
+
+namespace seam {
+namespace {
+
+// If every input has one row, hb_mapper calibrates on eight samples stacked. One input without its
+// leading unit axes prevents that; the executor drops them too.
+void PreventStacking(onnx::ModelProto& model) {
+  Graph& graph = *model.mutable_graph();
+  const auto dims_of = [](onnx::ValueInfoProto& input) {
+    return input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
+  };
+  const auto is_long = [](const auto& dim) { return dim.dim_value() != 1; };
+  if (std::ranges::any_of(*graph.mutable_input(),
+                          [&](auto& input) { return is_long(dims_of(input)->Get(0)); }))
+    return;
+  for (onnx::ValueInfoProto& input : *graph.mutable_input()) {
+    auto& dims = *dims_of(input);
+    const auto units = static_cast<int>(std::ranges::find_if(dims, is_long) - dims.begin());
+    if (units == dims.size()) continue;
+    Shape shape;
+    for (const auto& dim : dims) shape.push_back(dim.dim_value());
+    Builder builder(input.name(), OpsetOf(model));
+    const std::string restored = builder.Op("Reshape", {input.name(), builder.Ints(shape)});
+    for (Node& node : *graph.mutable_node())
+      std::ranges::replace(*node.mutable_input(), input.name(), restored);
+    *graph.add_initializer() = builder.fragment().constants.front();
+    *graph.add_node() = builder.fragment().nodes.front();
+    std::rotate(graph.mutable_node()->pointer_begin(), graph.mutable_node()->pointer_end() - 1,
+                graph.mutable_node()->pointer_end());
+    dims.DeleteSubrange(0, units);
+    return;
+  }
+}
+
+class HorizonConverter : public Converter {
+ public:
+  explicit HorizonConverter(std::string march)
+      : march_(std::move(march)), nash_(march_.starts_with("nash")) {}
+
+  std::string extension() const override { return nash_ ? ".hbm" : ".bin"; }
+
+  absl::StatusOr<std::string> Identify(const ConverterSettings& settings,
+                                       const Path& folder) const override {
+    RETURN_IF_ERROR(CheckSettings(settings, march_));
+    ASSIGN_OR_RETURN(const ToolRun run, RunTool(tool(), {"--version"}, settings, folder));
+    std::string version;
+    if (run.status != 0 || !RE2::PartialMatch(run.log, R"(version (\d[^\n]*))", &version)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(tool(), " does not run:\n", LogTail(run.log)));
+    }
+    return absl::StrCat(tool(), " ", version, " for ", march_);
+  }
+
+  absl::StatusOr<conversion::Result> Convert(ConversionJob job, const ConverterSettings& settings,
+                                             const Path& folder) const override {
+    if (job.mixes_rows && !nash_) PreventStacking(job.graph);
+    RETURN_IF_ERROR(WriteFile(folder / kHbGraphFile, job.graph.SerializeAsString()));
+    RETURN_IF_ERROR(WriteCalibration(job, folder));
+    ASSIGN_OR_RETURN(conversion::Result result, Build(job, settings, {}, folder));
+    if (nash_ || result.file().empty()) return result;
+    // An X3 permutes some inputs without a word, unless they are declared to be NHWC already.
+    ASSIGN_OR_RETURN(const std::set<std::string> permuted, PermutedInputs(result.file()));
+    if (!permuted.empty()) {
+      ASSIGN_OR_RETURN(result, Build(job, settings, permuted, folder));
+    }
+    if (!result.file().empty()) RETURN_IF_ERROR(InspectBin(job.graph.graph(), result));
+    return result;
+  }
+
+ private:
+  std::string tool() const { return nash_ ? "hb_compile" : "hb_mapper"; }
+
+  absl::Status WriteCalibration(const ConversionJob& job, const Path& folder) const {
+    for (size_t i = 0; i < job.calibration.size(); ++i) {
+      for (const auto& [input, value] : job.calibration[i]) {
+        const auto& tensor = std::get<Tensor>(value);
+        ASSIGN_OR_RETURN(const std::string bytes,
+                         nash_ ? SerializeNpy(tensor) : std::string(tensor.bytes()));
+        RETURN_IF_ERROR(WriteFile(
+            folder / input / absl::StrFormat("%04d.%s", i, nash_ ? "npy" : "raw"), bytes));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<conversion::Result> Build(const ConversionJob& job,
+                                           const ConverterSettings& settings,
+                                           const std::set<std::string>& nhwc,
+                                           const Path& folder) const {
+    ASSIGN_OR_RETURN(const std::string config,
+                     ConfigFor(job.graph.graph(), march_, settings, nhwc));
+    RETURN_IF_ERROR(WriteFile(folder / "config.yaml", config));
+    const std::vector<std::string> mapper = {"makertbin", "--config", "config.yaml", "--model-type",
+                                             "onnx"};
+    ASSIGN_OR_RETURN(ToolRun run,
+                     RunTool(tool(), nash_ ? std::vector<std::string>{"-c", "config.yaml"} : mapper,
+                             settings, folder));
+    conversion::Result result;
+    RE2::GlobalReplace(&run.log, "\x1b\\[[0-9;]*m", "");
+    result.set_log(absl::StrCat(config, "\n", run.log));
+    if (run.status == 0) {
+      ASSIGN_OR_RETURN(*result.mutable_file(),
+                       ReadFile(folder / kHbOutputFolder / (kHbModelName + extension())));
+      ReadSuccessLog(run.log, result);
+    } else {
+      // Some causes appear only in the tool's own file.
+      absl::StrAppend(
+          &run.log,
+          ReadFile(folder / (nash_ ? "hb_compile.log" : "hb_mapper_makertbin.log")).value_or(""));
+      ReadFailureLog(run.log, job.graph.graph(), result);
+    }
+    return result;
+  }
+
+  const std::string march_;
+  const bool nash_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Converter> MakeHorizonConverter(std::string march) {
+  return std::make_shared<HorizonConverter>(std::move(march));
+}
+
+}  // namespace seam

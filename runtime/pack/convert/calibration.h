@@ -1,0 +1,33 @@
+#ifndef SEAM_RUNTIME_PACK_CONVERT_CALIBRATION_H_
+#define SEAM_RUNTIME_PACK_CONVERT_CALIBRATION_H_
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "onnx/onnx_pb.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/device/device.h"
+
+namespace seam {
+
+// What each device step was given, while the samples ran through the model in float.
+struct Calibration {
+  // Runs the samples as requests would run: padded, through every trip and whichever branch they
+  // take.
+  static absl::StatusOr<Calibration> Collect(const Bundle& bundle, std::span<const Path> samples,
+                                             Device& cpu);
+
+  // A step's inputs as its specialised graph takes them. Tensors of another size are repeated or
+  // cut.
+  absl::StatusOr<std::vector<NamedValues>> For(const std::string& step,
+                                               const onnx::GraphProto& graph) const;
+
+  std::map<std::string, std::vector<std::vector<Tensor>>> calls;  // By step. None if it never ran.
+  std::map<std::string, std::pair<double, double>> input_ranges;  // Of the model's own inputs.
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_CONVERT_CALIBRATION_H_

@@ -1,0 +1,32 @@
+#ifndef SEAM_RUNTIME_PACK_CONVERT_CONVERT_H_
+#define SEAM_RUNTIME_PACK_CONVERT_CONVERT_H_
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "runtime/base/work_queue.h"
+#include "runtime/pack/pack.h"
+
+namespace seam {
+
+// $XDG_CACHE_HOME/seam, or ~/.cache/seam.
+Path DefaultCacheFolder();
+
+// Strings are spelled as on the command line.
+struct ConvertOptions {
+  std::string command;
+  std::vector<std::string> options;          // KEY=VALUE
+  std::vector<std::string> precisions;       // NODE=int16
+  int jobs = std::min(AvailableCores(), 4);  // Each may take gigabytes.
+  Path cache = DefaultCacheFolder();
+};
+
+// Packs, and converts every variant. Our operator tables are only a first guess: a node that the
+// converter refuses moves to the CPU, and the model is packed again.
+absl::StatusOr<Packed> PackAndConvert(const onnx::ModelProto& model, PackOptions options,
+                                      const ConvertOptions& conversion, Device& cpu);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_CONVERT_CONVERT_H_

@@ -1,0 +1,38 @@
+#include "runtime/pack/convert/converter.h"
+
+#include <algorithm>
+#include <csignal>
+#include <span>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "runtime/base/process.h"
+
+namespace seam {
+
+absl::StatusOr<ToolRun> RunTool(const std::string& tool, std::vector<std::string> arguments,
+                                const ConverterSettings& settings, const Path& folder) {
+  arguments.insert(arguments.begin(), tool);
+  if (!settings.command.empty())
+    arguments.insert(arguments.begin(), {"sh", "-c", settings.command + " \"$@\""});
+  const absl::StatusOr<int> status = RunProgram(arguments, folder, folder / "console.log");
+  if (!status.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(status.status().message(),
+                     ". Put it on PATH, give --converter COMMAND, or pack with --no-convert"));
+  }
+  ASSIGN_OR_RETURN(std::string log, ReadFile(folder / "console.log"));
+  // Memory ran out, or somebody stopped it. That says nothing of the graph.
+  if (*status == 128 + SIGKILL || *status == 128 + SIGTERM || *status == 128 + SIGINT) {
+    return absl::AbortedError(absl::StrCat(tool, " was killed by signal ", *status - 128));
+  }
+  return ToolRun{*status, std::move(log)};
+}
+
+std::string LogTail(absl::string_view log) {
+  const std::vector<absl::string_view> lines = absl::StrSplit(log, '\n', absl::SkipWhitespace());
+  return absl::StrJoin(std::span(lines).last(std::min<size_t>(lines.size(), 5)), "\n");
+}
+
+}  // namespace seam

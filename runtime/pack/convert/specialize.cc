@@ -1,0 +1,84 @@
+#include "runtime/pack/convert/specialize.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "runtime/bundle/bundle.h"
+#include "runtime/pack/passes/passes.h"
+
+namespace seam {
+namespace {
+
+std::set<std::string> AllReads(const Graph& graph) {
+  std::set<std::string> reads;
+  for (const Node& node : graph.node()) reads.insert(node.input().begin(), node.input().end());
+  return reads;
+}
+
+// Converters refuse an unused input, and want the outputs' shapes.
+onnx::ModelProto Tidied(Draft draft) {
+  DropDead(draft);
+  const std::set<std::string> reads = AllReads(draft.graph());
+  EraseIf(*draft.graph().mutable_input(),
+          [&](const auto& input) { return !reads.contains(input.name()); });
+  const Analysis analysis = draft.Analyze();
+  for (auto& output : *draft.graph().mutable_output())
+    output = analysis.Of(output.name()).ToOnnx(output.name());
+  return std::move(draft.model);
+}
+
+}  // namespace
+
+onnx::ModelProto Specialize(const std::string& segment, const AxisSizes& sizes, Device& cpu) {
+  Draft draft{.analysis_options = {.cpu = &cpu, .max_folded_elements = kMaxFoldedForConverter}};
+  draft.model.ParseFromString(segment);
+  Graph& graph = draft.graph();
+  std::map<std::string, std::string> ports;
+  for (auto* values : {graph.mutable_input(), graph.mutable_output()}) {
+    size_t count = 0;
+    for (auto& value : *values) {
+      const std::string port = ports[value.name()] =
+          PortName(values == graph.mutable_input() ? "input" : "output", count++);
+      value.set_name(port);
+      for (auto& dim :
+           *value.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+        if (dim.has_dim_param())
+          dim.set_dim_value(Size::Parse(dim.dim_param())->Evaluate(sizes).value_or(0));
+      }
+    }
+  }
+  for (Node& node : *graph.mutable_node()) {
+    for (auto* names : {node.mutable_input(), node.mutable_output()}) {
+      for (std::string& name : *names) name = ports.contains(name) ? ports[name] : name;
+    }
+  }
+  RunPasses(kSimplifyingPasses, draft);
+  return Tidied(std::move(draft));
+}
+
+onnx::ModelProto FirstNodes(const onnx::ModelProto& graph, int count, Device& cpu) {
+  Draft draft{.model = graph, .analysis_options = {.cpu = &cpu}};
+  draft.graph().mutable_node()->DeleteSubrange(count, draft.graph().node_size() - count);
+  draft.graph().clear_output();
+  const std::set<std::string> reads = AllReads(draft.graph());
+  for (const Node& node : draft.graph().node()) {
+    for (const std::string& output : node.output()) {
+      if (!output.empty() && !reads.contains(output)) draft.graph().add_output()->set_name(output);
+    }
+  }
+  return Tidied(std::move(draft));
+}
+
+bool MixesRows(const onnx::ModelProto& graph, Device& cpu) {
+  onnx::ModelProto stacked = graph;
+  for (auto& input : *stacked.mutable_graph()->mutable_input()) {
+    auto& dims = *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
+    if (!dims.empty()) dims[0].set_dim_param("rows");
+  }
+  return std::ranges::any_of(Analysis::OfModel(stacked, {.cpu = &cpu}).hazards,
+                             &Hazard::forbids_merging);
+}
+
+}  // namespace seam

@@ -1,0 +1,241 @@
+#include "runtime/pack/wrap.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "runtime/batch/rules.h"
+
+namespace seam {
+namespace {
+
+constexpr char kRowAxis[] = "batch";
+
+// Says what a position of a tensor holds: an axis, divided by a stride and rounded up.
+class Declarations {
+ public:
+  explicit Declarations(const Signature& signature) : signature_(signature) {}
+
+  absl::Status Read(const WrapOptions& options, manifest::Batching& batching) {
+    if (size_t position = 0; absl::SimpleAtoi(options.rows, &position)) {
+      for (const Port* port : Ports())
+        RETURN_IF_ERROR(
+            Annotate(Declare(kRowAxis, absl::StrCat(port->name, "[", position, "]")), "--rows"));
+    } else if (!options.rows.empty()) {
+      RETURN_IF_ERROR(Annotate(DeclareAll(kRowAxis, options.rows), "--rows"));
+    }
+    if (!options.rows.empty()) batching.set_row_axis(kRowAxis);
+    for (const std::string& flag : options.padded_axes) {
+      const std::pair<std::string, std::string> parts =
+          absl::StrSplit(flag, absl::MaxSplits('=', 1));
+      RETURN_IF_ERROR(Annotate(DeclareAll(parts.first, parts.second), "--pad-axis ", flag));
+      batching.add_padded_axes()->set_axis(parts.first);
+    }
+    for (const std::string& flag : options.pad_values)
+      RETURN_IF_ERROR(Annotate(ReadPadValue(flag, batching), "--pad-value ", flag));
+    return absl::OkStatus();
+  }
+
+  void Describe(const Port& port, manifest::ValueInfo& info) const {
+    info.set_name(port.name);
+    // Clients see real values, whatever the device stores.
+    info.set_type(std::string(
+        NameOf(port.layout.quantization != nullptr ? DType::kFloat32 : port.layout.dtype)));
+    for (size_t i = 0; i < port.layout.shape.size(); ++i) {
+      const auto declared = sizes_.find({port.name, i});
+      info.add_shape(
+          (declared == sizes_.end() ? Size(port.layout.shape[i]) : declared->second).ToString());
+    }
+  }
+
+ private:
+  std::vector<const Port*> Ports() const {
+    std::vector<const Port*> ports;
+    for (const auto* list : {&signature_.inputs, &signature_.outputs}) {
+      for (const Port& port : *list) ports.push_back(&port);
+    }
+    return ports;
+  }
+
+  absl::Status DeclareAll(const std::string& axis, absl::string_view places) {
+    for (const absl::string_view place : absl::StrSplit(places, ','))
+      RETURN_IF_ERROR(Declare(axis, std::string(place)));
+    return absl::OkStatus();
+  }
+
+  absl::Status Declare(const std::string& axis, const std::string& place) {
+    const size_t open = place.rfind('[');
+    const size_t close = place.rfind(']');
+    size_t position = 0;
+    int64_t stride = 1;
+    if (open == std::string::npos || close == std::string::npos ||
+        !absl::SimpleAtoi(place.substr(open + 1, close - open - 1), &position) ||
+        (close + 1 < place.size() &&
+         (place[close + 1] != '/' || !absl::SimpleAtoi(place.substr(close + 2), &stride) ||
+          stride < 1))) {
+      return InvalidArgument("'", place, "' is not a place such as ids[1] or out[1]/2");
+    }
+    std::string known;
+    for (const Port* port : Ports()) {
+      absl::StrAppend(&known, known.empty() ? "" : ", ", port->name, " ",
+                      ShapeToString(port->layout.shape));
+      if (port->name != place.substr(0, open) || position >= port->layout.shape.size()) continue;
+      sizes_[{port->name, position}] = (Size::Axis(axis) + (stride - 1)) / stride;
+      return absl::OkStatus();
+    }
+    return InvalidArgument("there is no ", place, "; the file has ", known);
+  }
+
+  absl::Status ReadPadValue(const std::string& flag, manifest::Batching& batching) const {
+    const size_t equals = flag.rfind('=');
+    double value = 0;
+    if (equals == std::string::npos || !absl::SimpleAtod(flag.substr(equals + 1), &value))
+      return InvalidArgument("expected INPUT=VALUE");
+    for (manifest::PaddedAxis& padded : *batching.mutable_padded_axes()) {
+      for (const auto& [place, size] : sizes_) {
+        if (place.first != flag.substr(0, equals) || size.AsAxis() != padded.axis()) continue;
+        manifest::Fill& fill = *padded.add_fills();
+        fill.set_input(place.first);
+        fill.set_value(value);
+        return absl::OkStatus();
+      }
+    }
+    return InvalidArgument("no --pad-axis names that input");
+  }
+
+  const Signature& signature_;
+  std::map<std::pair<std::string, size_t>, Size> sizes_;
+};
+
+// The sizes at which a file runs. An error if the declarations do not explain all its shapes.
+absl::StatusOr<AxisSizes> SizesOfFile(const Signature& signature, const Interface& interface) {
+  AxisSizes sizes;
+  for (const auto& [specs, ports] : {std::pair(&interface.inputs, &signature.inputs),
+                                     std::pair(&interface.outputs, &signature.outputs)}) {
+    for (const ValueSpec& spec : *specs) {
+      const auto port = std::ranges::find(*ports, spec.name, &Port::name);
+      if (port == ports->end())
+        return InvalidArgument("it has no '", spec.name, "', as the first file has");
+      const Shape& shape = port->layout.shape;
+      for (size_t i = 0; i < std::min(shape.size(), spec.shape.size()); ++i) {
+        if (const auto axis = spec.shape[i]->AsAxis()) sizes.try_emplace(*axis, shape[i]);
+      }
+      if (spec.ShapeAt(sizes, shape) != shape) {
+        return InvalidArgument("'", spec.name, "' has shape ", ShapeToString(shape),
+                               ", which does not fit ", spec.ToString(),
+                               "; see --rows and --pad-axis");
+      }
+    }
+  }
+  return sizes;
+}
+
+absl::Status WriteBuckets(const std::set<AxisSizes>& variants, size_t files,
+                          manifest::Manifest& manifest) {
+  std::map<std::string, std::set<int64_t>> buckets;
+  for (const AxisSizes& sizes : variants) {
+    for (const auto& [axis, size] : sizes) buckets[axis].insert(size);
+  }
+  size_t combinations = 1;
+  for (const auto& [name, sizes] : buckets) {
+    manifest::Axis& axis = *manifest.add_axes();
+    axis.set_name(name);
+    axis.mutable_buckets()->Add(sizes.begin(), sizes.end());
+    combinations *= sizes.size();
+  }
+  if (variants.size() == files && files == combinations) return absl::OkStatus();
+  return InvalidArgument("the sizes make ", combinations,
+                         " combinations, so each needs one file, but the ", files, " files have ",
+                         variants.size());
+}
+
+// The variants name the files by their stems and extensions, as they are.
+absl::Status WriteWrapper(std::span<const ConvertedFile> files, const WrapOptions& options,
+                          Device& device, manifest::Manifest& manifest) {
+  manifest::Step& step = *manifest.add_steps();
+  step.set_name("device_0");
+  std::set<AxisSizes> variants;
+  for (const ConvertedFile& file : files) {
+    ASSIGN_OR_RETURN(
+        const auto segment,
+        Annotate(device.Load({.converted = file.path, .model = file.model}), file.path.string()));
+    if (&file == files.data()) {
+      Declarations declarations(segment->signature());
+      RETURN_IF_ERROR(declarations.Read(options, *manifest.mutable_batching()));
+      for (const Port& port : segment->signature().inputs) {
+        declarations.Describe(port, *manifest.add_inputs());
+        step.mutable_device()->add_inputs()->set_name(port.name);
+      }
+      for (const Port& port : segment->signature().outputs)
+        declarations.Describe(port, *manifest.add_outputs());
+      *step.mutable_device()->mutable_outputs() = manifest.outputs();
+    }
+    ASSIGN_OR_RETURN(const BatchRules rules, BatchRules::Parse(manifest));
+    ASSIGN_OR_RETURN(
+        const AxisSizes sizes,
+        Annotate(SizesOfFile(segment->signature(), rules.interface()), file.path.string()));
+    variants.insert(sizes);
+    manifest::Variant& variant = *step.mutable_device()->add_variants();
+    variant.set_file(file.path.filename());
+    variant.set_model(file.model);
+    for (const auto& [axis, size] : sizes) {
+      manifest::Variant::AxisSize& entry = *variant.add_sizes();
+      entry.set_axis(axis);
+      entry.set_size(size);
+    }
+  }
+  return WriteBuckets(variants, files.size(), manifest);
+}
+
+}  // namespace
+
+ConvertedFile ConvertedFile::Parse(const Path& spelling) {
+  const std::string name = spelling.filename();
+  const size_t colon = name.find(':', name.find('.'));
+  if (colon == std::string::npos || Exists(spelling)) return {spelling};
+  return {spelling.parent_path() / name.substr(0, colon), name.substr(colon + 1)};
+}
+
+absl::StatusOr<Packed> Wrap(std::span<const Path> files, const WrapOptions& options,
+                            const std::string& target, Device& device) {
+  std::vector<ConvertedFile> parsed;
+  std::ranges::transform(files, std::back_inserter(parsed), ConvertedFile::Parse);
+  Packed packed;
+  manifest::Manifest& manifest = packed.bundle.manifest();
+  manifest.set_target(target);
+  RETURN_IF_ERROR(WriteWrapper(parsed, options, device, manifest));
+  // Files from different folders may have one name, and several variants may share a file.
+  std::map<Path, std::string> copies;
+  for (int i = 0; i < std::ssize(parsed); ++i) {
+    const auto [copy, is_new] = copies.try_emplace(
+        parsed[i].path, absl::StrCat("device_0_", i, parsed[i].path.extension().string()));
+    manifest.mutable_steps(0)->mutable_device()->mutable_variants(i)->set_file(copy->second);
+    if (!is_new) continue;
+    ASSIGN_OR_RETURN(std::string bytes, ReadFile(parsed[i].path));
+    packed.bundle.AddFile(copy->second, std::move(bytes));
+  }
+  packed.plan.set_target(target);
+  packed.plan.set_device_share(1);
+  report::Plan::Step& step = *packed.plan.add_steps();
+  step.set_kind("device");
+  step.set_name(manifest.steps(0).name());
+  report::Plan::Batching& batching = *packed.plan.mutable_batching();
+  batching.set_merges(!options.rows.empty());
+  for (const manifest::PaddedAxis& padded : manifest.batching().padded_axes())
+    batching.add_pads(padded.axis());
+  batching.add_reasons(options.empty() ? "exact shapes only; see --rows and --pad-axis"
+                                       : "as declared, not proven");
+  return packed;
+}
+
+absl::StatusOr<Bundle> WrapInPlace(const ConvertedFile& file, Device& device) {
+  Bundle bundle(file.path.parent_path());
+  bundle.manifest().set_target(device.info().target);
+  RETURN_IF_ERROR(WriteWrapper({&file, 1}, {}, device, bundle.manifest()));
+  return bundle;
+}
+
+}  // namespace seam

@@ -1,0 +1,174 @@
+"""From ONNX through the converter and the Horizon driver: on stand-ins, and on the vendor's tools."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+from conftest import floats, write_model
+from tools import demo
+from tools.harness import BOARD, HOST, ROOT, Reference, seam, write_case
+
+CHAIN = "(float[1, 4, 4, 4] x) => (y) { a = Relu(x) b = Tanh(a) c = Add(b, x) y = Relu(c) }"
+REAL = [pytest.param(f"real/rdk-x{n}", marks=pytest.mark.slow) for n in (3, 5)]
+
+
+class Project:
+    """A model, its cases and its bundle, under one SDK."""
+
+    def __init__(self, folder, sdk):
+        self.model, self.cases, self.bundle = folder / "m.onnx", folder / "cases", folder / "m.seam"
+        self.target = sdk.split("/")[1]
+        self.program = (ROOT / "scripts/with-sdk", sdk, *HOST)
+
+    def record(self, *requests):
+        for number, inputs in enumerate(requests):
+            write_case(self.cases / str(number), inputs, Reference(self.model)(inputs))
+
+    def seam(self, *arguments):
+        return seam(*arguments, program=self.program)
+
+    def try_pack(self, *flags):
+        return self.seam(
+            "pack",
+            self.model,
+            "--target",
+            self.target,
+            "--samples",
+            self.cases,
+            "-o",
+            self.bundle,
+            "--json",
+            *flags,
+        )
+
+    def pack(self, *flags):
+        result = self.try_pack(*flags)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def assert_verifies(self):
+        result = self.seam("verify", self.bundle, self.cases, "--json")
+        assert result.returncode == 0, result.stdout + result.stderr
+        report = json.loads(result.stdout)
+        assert report["device"] == "horizon"
+        assert all(case["device_steps"] and not case["fallback_steps"] for case in report["cases"])
+
+
+@pytest.fixture
+def project(request, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return Project(tmp_path, getattr(request, "param", "standin/rdk-x5"))
+
+
+@pytest.fixture
+def chain(project):
+    write_model(project.model, CHAIN)
+    project.record({"x": floats(1, 4, 4, 4)})
+    return project
+
+
+def outline(plan):
+    return [(step["kind"], *step["ops"]) for step in plan["steps"]]
+
+
+@pytest.mark.parametrize("project", ["standin/rdk-x3", "standin/rdk-s100", *REAL], indirect=True)
+def test_the_demos_model_converts_once_and_verifies(project):
+    demo.write_model(project.model, np.random.default_rng(0))
+    project.record({"audio": floats(1, 4, 1, 16) / 2}, {"audio": floats(2, 4, 1, 9) / 2})
+    flags = ["--dim", "batch=2", "--dim", "time=16"]
+    assert "input 'audio' runs from -" in project.pack(*flags)["conversion"][0]
+    project.assert_verifies()
+    assert "ran 0 times" in project.pack(*flags)["conversion"][-1]
+    assert "nodes accelerated" in project.seam("info", project.bundle).stdout
+    assert "BPU" in (project.bundle / "logs/device_0_0.log").read_text()
+
+
+@pytest.mark.qemu
+def test_a_converted_bundle_runs_on_a_cortex_a53(chain):
+    chain.pack()
+    chain.program = (BOARD[0], "-E", f"LD_LIBRARY_PATH={ROOT}/build/board/sdk/rdk-x5", *BOARD[1:])
+    chain.assert_verifies()
+
+
+@pytest.mark.parametrize("fault", ["named", "kernel", "silent"])
+def test_a_refused_node_moves_to_the_cpu(chain, monkeypatch, fault):
+    monkeypatch.setenv("SEAM_STANDIN_FAULT", f"{fault}:Tanh")
+    plan = chain.pack()
+    assert outline(plan) == [("device", "Relu"), ("cpu", "Tanh"), ("device", "Add", "Relu")]
+    assert [layer["name"] for layer in plan["fallbacks"]] == ["b"]
+    chain.assert_verifies()
+
+
+def test_a_broken_or_missing_converter_is_an_error(chain, monkeypatch):
+    assert "no-such-tool" in chain.try_pack("--converter", "no-such-tool").stderr
+    monkeypatch.setenv("SEAM_STANDIN_FAULT", "broken")
+    result = chain.try_pack()
+    assert result.returncode == 2 and "can not find hbdk library" in result.stderr
+    assert not chain.bundle.exists()
+
+
+def test_converting_needs_samples(chain):
+    assert (
+        "needs --samples"
+        in chain.seam("pack", chain.model, "--target", "rdk-x5", "-o", chain.bundle).stderr
+    )
+
+
+def test_settings_reach_the_converter_and_the_cache_key(chain):
+    chain.pack()
+    flags = [
+        "--precision",
+        "b=fp32",
+        "--precision",
+        "c=int16",
+        "--converter-option",
+        'optimization=a"\nb: c',
+    ]
+    assert "ran 1 times" in chain.pack(*flags, "--converter", "env hb_mapper")["conversion"][-1]
+    config, _ = json.JSONDecoder().raw_decode((chain.bundle / "logs/device_0_0.log").read_text())
+    assert config["calibration_parameters"]["optimization"] == 'a"\nb: c'
+    assert config["calibration_parameters"]["run_on_cpu"] == "b"
+    assert config["model_parameters"]["node_info"]["c"]["OutputType"] == "int16"
+    assert "no device step has such a node" in chain.try_pack("--precision", "q=fp32").stderr
+
+
+def test_a_branch_that_no_sample_reaches_stays_on_the_cpu(project):
+    write_model(
+        project.model,
+        """(float[8] x, bool c) => (y) {
+        y = If(c) <then_branch = t () => (p) { p = Tanh(x) },
+                   else_branch = e () => (q) { q = Exp(x) }>
+    }""",
+    )
+    project.record({"x": floats(8), "c": np.array(True)})
+    [layer] = project.pack()["fallbacks"]
+    assert layer["op"] == "Exp" and "no sample reaches it" in layer["reason"]
+
+
+def test_a_converted_file_is_served_bare_or_wrapped(project, tmp_path):
+    write_model(project.model, "(float[4, 3] x) => (y) { y = Tanh(x) }")
+    project.record({"x": floats(4, 3)})
+    project.pack()
+    file = project.bundle / "device_0_0.bin"
+    np.save(tmp_path / "x.npy", floats(2, 3))
+    assert "expected float32[4,3]" in project.seam("run", file, "-i", tmp_path / "x.npy").stderr
+    project.seam("pack", file, "--target", "rdk-x5", "--rows", 0, "-o", tmp_path / "w.seam")
+    assert "declared, not proven" in project.seam("info", tmp_path / "w.seam").stdout
+    project.seam("run", tmp_path / "w.seam", "-i", tmp_path / "x.npy", "-o", tmp_path / "y.npz")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "y.npz")["seam_output_0"], np.tanh(floats(2, 3)), atol=0.02
+    )
+
+
+@pytest.mark.parametrize("project", REAL[:1], indirect=True)
+def test_an_x3_does_not_permute_a_cube_before_a_matmul(project):
+    model = onnx.load(
+        write_model(project.model, "(float[1, 8, 8, 8] x) => (y) { y = MatMul(x, w) }")
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(8, 8), "w"))
+    onnx.save(model, project.model)
+    project.record({"x": floats(1, 8, 8, 8)})
+    assert outline(project.pack()) == [("device", "MatMul")]
+    project.assert_verifies()

@@ -1,0 +1,23 @@
+add_library(clashing_protobuf MODULE clashing_protobuf.cc)
+
+add_library(horizon_standin STATIC)
+seam_sources(horizon_standin horizon)
+target_link_libraries(horizon_standin PRIVATE OnnxRuntime::onnxruntime)
+add_custom_target(standins DEPENDS clashing_protobuf)
+
+# Writes sdk/NAME/libdnn.so in the build folder.
+function(horizon_standin name march version ucp max_rank)
+  add_library(libdnn_${name} MODULE horizon_exports.cc)
+  set_target_properties(libdnn_${name} PROPERTIES
+    OUTPUT_NAME dnn LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/sdk/${name}" UNITY_BUILD OFF)
+  target_compile_definitions(libdnn_${name} PRIVATE
+    STANDIN_MARCH="${march}" STANDIN_VERSION="${version}" STANDIN_UCP=${ucp}
+    STANDIN_MAX_RANK=${max_rank} STANDIN_X3=$<STREQUAL:${name},rdk-x3>)
+  target_link_libraries(libdnn_${name} PRIVATE horizon_standin)
+  add_dependencies(standins libdnn_${name})
+endfunction()
+
+horizon_standin(rdk-x3 bernoulli2 1.18.6 0 8)
+horizon_standin(rdk-x5 bayes-e 1.24.5 0 8)
+horizon_standin(rdk-s100-early nash-e 3.3.3 1 8)
+horizon_standin(rdk-s100 nash-e 3.7.3 1 10)
