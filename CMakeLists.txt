@@ -14,6 +14,7 @@ find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(gRPC REQUIRED)
+find_package(hwy REQUIRED)
 find_package(libzip REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(OnnxRuntime REQUIRED)
@@ -56,10 +57,12 @@ add_subdirectory(proto)
 
 add_library(seam_runtime STATIC)
 seam_sources(seam_runtime runtime)
+# Highway includes this file once for each instruction set.
+set_source_files_properties(runtime/kernels/requantize.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(seam_runtime
   PUBLIC absl::cleanup absl::statusor absl::str_format absl::strings absl::synchronization
          absl::time ONNX::onnx seam_runtime_proto Threads::Threads
-  PRIVATE libzip::zip OpenSSL::Crypto ${CMAKE_DL_LIBS})
+  PRIVATE hwy::hwy libzip::zip OpenSSL::Crypto ${CMAKE_DL_LIBS})
 
 add_library(seam_drivers STATIC)
 seam_sources(seam_drivers drivers)

@@ -14,6 +14,7 @@ function(seam_test name)
 endfunction()
 
 seam_test(kernel_tests kernels)
+target_link_libraries(kernel_tests PRIVATE hwy::hwy)
 seam_test(driver_tests drivers)
 seam_test(runtime_tests runtime)
 

@@ -37,17 +37,25 @@ absl::StatusOr<horizon::Bin> ParseBin(const std::string& bytes) {
   return absl::DataLossError("the converter wrote a file that Seam cannot read");
 }
 
-std::vector<int64_t> PadsOf(const horizon::Bin::Node& node) {
+// A Pad has its amounts as an input, and a Conv as an attribute.
+std::vector<int64_t> PadsOf(const horizon::Bin::Node& node, const horizon::Bin::Graph& graph) {
+  for (const horizon::Bin::Constant& constant : graph.constant()) {
+    if (node.op_type() != "Pad" || node.input_size() < 2 || constant.name() != node.input(1))
+      continue;
+    std::vector<int64_t> amounts(constant.int64_data().begin(), constant.int64_data().end());
+    amounts.insert(amounts.end(), constant.int32_data().begin(), constant.int32_data().end());
+    return amounts;
+  }
   const auto pads = std::ranges::find(node.attribute(), "pads", &horizon::Bin::Attribute::name);
   return pads == node.attribute().end() ? std::vector<int64_t>()
                                         : std::vector(pads->ints().begin(), pads->ints().end());
 }
 
 // The converter leaves these on the vendor's CPU without a word, and the board then refuses them.
-bool LacksCpuKernel(const horizon::Bin::Node& node) {
-  const std::vector<int64_t> pads = PadsOf(node);
+bool LacksCpuKernel(const horizon::Bin::Node& node, const horizon::Bin::Graph& graph) {
+  const std::vector<int64_t> pads = PadsOf(node, graph);
   const size_t rank = pads.size() / 2;
-  if (node.op_type() == "Pad" && !pads.empty())
+  if (node.op_type() == "Pad")
     return rank < 4 || pads[0] != 0 || pads[1] != 0 || pads[rank] != 0 || pads[rank + 1] != 0;
   return ListHas("Conv ConvTranspose", node.op_type()) &&
          !std::ranges::equal(std::span(pads).first(rank), std::span(pads).last(rank));
@@ -121,7 +129,7 @@ absl::Status InspectBin(const onnx::GraphProto& graph, conversion::Result& resul
     result.set_rejection("the converter would permute its input");
   }
   for (const auto& node : bin.graphs(0).node()) {
-    if (!LacksCpuKernel(node)) continue;
+    if (!LacksCpuKernel(node, bin.graphs(0))) continue;
     if (std::ranges::count(graph.node(), node.name(), &Node::name) > 0)
       result.add_rejected_nodes(node.name());
     result.set_rejection("the converter leaves it to a CPU kernel that the board lacks");

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_format.h"
 #include "runtime/kernels/copy.h"
+#include "runtime/kernels/requantize.h"
 
 namespace seam {
 namespace {
@@ -130,6 +131,10 @@ Tensor MakeScalar(DType dtype, double number) { return FromNumbers(dtype, {}, {&
 absl::Status Convert(const Tensor& from, const Tensor& to) {
   if (from.layout().SameEncoding(to.layout())) {
     Copy(from, to);
+    return absl::OkStatus();
+  }
+  if (CanRequantize(from.layout(), to.layout())) {
+    Requantize(from, to);
     return absl::OkStatus();
   }
   if (from.dtype() == DType::kString || to.dtype() == DType::kString) {

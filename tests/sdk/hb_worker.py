@@ -22,9 +22,20 @@ from horizon_tc_ui.hbdtort import runtime_pb2
 
 TOOLS = Path(sys.executable).parent
 TYPES = {1: "float32", 2: "uint8", 3: "int8", 5: "int16", 6: "int32", 7: "int64", 14: "bool"}
+TYPES[10] = "float64"
 WORDS = {1: "f32", 2: "u8", 3: "s8", 5: "s16", 6: "s32", 7: "s64", 14: "bool"}
 ATTRIBUTE_FIELDS = {1: "f", 2: "i", 3: "s", 6: "floats", 7: "ints", 8: "strings"}
 RESHAPES = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"}
+
+
+# The vendor's kernels that stand for several operators, by the number in an attribute.
+FAMILIES = {
+    "Eltwise": "Mul Sum - Sin Sinh Cos Cosh Tan Acos Acosh Asin Asinh Atan Atanh Sqrt - "
+    "Reciprocal Not Round",
+    "ElementWiseBinaryBroadcast": "Add Max Mul Div Sub Pow Min Equal Less - Greater - And Or Mod",
+    "Reduction": "- ReduceSum - ReduceSumSquare ReduceMean ReduceMax ReduceLogSum ReduceMin "
+    "ReduceProd",
+}
 
 
 def attributes_of(node):
@@ -37,7 +48,7 @@ def attributes_of(node):
 
 
 def array_of(tensor):
-    data = tensor.float_data or tensor.int32_data or tensor.int64_data
+    data = tensor.float_data or tensor.int32_data or tensor.int64_data or tensor.double_data
     return np.array(data, TYPES[tensor.shape_type.elem_type]).reshape(
         tensor.shape_type.dim or np.shape(data)[: len(data) != 1]
     )
@@ -50,8 +61,15 @@ def session_for(model_bytes):
 
 def run_as_onnx(node, inputs):
     """The vendor's kernels keep as attributes some of what opset 11 takes as inputs."""
-    schema = onnx.defs.get_schema(node.op_type, 11)
-    attributes = attributes_of(node)
+    op, attributes = node.op_type, attributes_of(node)
+    if op in FAMILIES:
+        op = FAMILIES[op].split()[attributes.get("eltwise_type", attributes.get("reduction_type"))]
+    if op == "Upsample":
+        op, attributes["mode"] = (
+            "Resize",
+            [None, "nearest", "linear", "cubic"][attributes.get("mode", 1)],
+        )
+    schema = onnx.defs.get_schema(op, 11)
     for formal in schema.inputs[len(inputs) :]:
         name = {"constant_value": "value"}.get(formal.name, formal.name)
         if name in attributes:
@@ -64,7 +82,7 @@ def run_as_onnx(node, inputs):
         name: onnx.helper.np_dtype_to_tensor_dtype(array.dtype) for name, array in feed.items()
     }
     graph = onnx.helper.make_graph(
-        [onnx.helper.make_node(node.op_type, feed, node.output, **known)],
+        [onnx.helper.make_node(op, feed, node.output, **known)],
         "node",
         [onnx.helper.make_tensor_value_info(name, types[name], None) for name in feed],
         [onnx.helper.make_empty_tensor_value_info(name) for name in node.output],
@@ -98,9 +116,10 @@ class Bin:
         for node in graph.node:
             self.refuse_as_a_board_would(node)
 
-    @staticmethod
-    def refuse_as_a_board_would(node):
+    def refuse_as_a_board_would(self, node):
         pads = attributes_of(node).get("pads", [])
+        if node.op_type == "Pad":
+            pads = self.constants[node.input[1]].tolist()
         rank = len(pads) // 2
         if node.op_type == "Pad" and (rank != 4 or any(pads[:2] + pads[4:6])):
             raise ValueError(f"{node.name}: Pad operator only support dimension 2/3 padding")
@@ -157,6 +176,12 @@ class Bin:
             return self.simulate(node, inputs)
         if node.op_type in RESHAPES or node.op_type == "Cast":
             return inputs[:1]
+        if node.op_type == "HzSoftmax":
+            axis = attributes_of(node)["axis"]
+            powers = np.exp(inputs[0] - inputs[0].max(axis, keepdims=True))
+            return [powers / powers.sum(axis, keepdims=True)]
+        if node.op_type == "HzRsqrt":
+            return [1 / np.sqrt(inputs[0])]
         if node.op_type not in ("Quantize", "Dequantize"):
             return run_as_onnx(node, inputs)
         x, scales = inputs[:2]
