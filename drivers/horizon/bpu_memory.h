@@ -38,14 +38,16 @@ class BpuMemory : public Memory {
                   .memory = this};
   }
 
+  bool addressable() const override { return true; }
+
   absl::Status Upload(std::span<const std::byte> from, const Buffer& to) override {
-    std::memcpy(to.data.get(), from.data(), from.size());
+    if (from.data() != to.data.get()) std::memcpy(to.data.get(), from.data(), from.size());
     return Flush(to, kHbCleanCache);
   }
 
   absl::Status Download(const Buffer& from, std::span<std::byte> to) override {
     RETURN_IF_ERROR(Flush(from, kHbInvalidateCache));
-    std::memcpy(to.data(), from.data.get(), to.size());
+    if (to.data() != from.data.get()) std::memcpy(to.data(), from.data.get(), to.size());
     return absl::OkStatus();
   }
 

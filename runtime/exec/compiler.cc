@@ -6,6 +6,7 @@
 
 #include "runtime/exec/constant.h"
 #include "runtime/exec/loop_step.h"
+#include "runtime/exec/move.h"
 #include "runtime/exec/segment_step.h"
 
 namespace seam {
@@ -140,6 +141,7 @@ class Compiler {
   absl::StatusOr<Slots> CompileSegment(const manifest::Step& step, const std::string& name) {
     if (!step.has_device() && !step.has_cpu())
       return InvalidArgument("it must be one of device, cpu, loop, scan and if");
+    if (!step.cpu().moves().empty()) return CompileMoves(step.cpu());
     const manifest::Segment& segment = step.has_device() ? step.device() : step.cpu();
     SegmentStep::Wiring wiring{.name = name};
     for (const manifest::ValueInfo& input : segment.inputs()) {
@@ -158,6 +160,20 @@ class Compiler {
     std::ranges::copy(loaded->LargestPorts(), std::back_inserter(code_.device_ports));
     Emit([loaded](Frame& frame) { return loaded->Start(frame); });
     Emit([loaded](Frame& frame) { return loaded->Finish(frame); });
+    return outputs;
+  }
+
+  absl::StatusOr<Slots> CompileMoves(const manifest::Segment& segment) {
+    for (const manifest::Move& move : segment.moves()) {
+      ASSIGN_OR_RETURN(Slots inputs, ReadAll(move.inputs()));
+      ASSIGN_OR_RETURN(const SlotId output, Define(move.output()));
+      ASSIGN_OR_RETURN(code_.instructions.emplace_back(),
+                       CompileMove(move, std::move(inputs), output));
+    }
+    Slots outputs;
+    for (const manifest::ValueInfo& output : segment.outputs()) {
+      ASSIGN_OR_RETURN(outputs.emplace_back(), Read(output.name()));
+    }
     return outputs;
   }
 
@@ -246,8 +262,10 @@ class Compiler {
     for (const Routine& branch : branches) {
       code_.instructions[branch.end] = [results = branch.outputs, outputs,
                                         end = Here()](Frame& frame) {
-        for (size_t i = 0; i < outputs.size(); ++i)
-          RETURN_IF_ERROR(frame.Set(outputs[i], frame.Get(results[i])));
+        for (size_t i = 0; i < outputs.size(); ++i) {
+          ASSIGN_OR_RETURN(Value value, frame.Get(results[i]));
+          RETURN_IF_ERROR(frame.Set(outputs[i], std::move(value)));
+        }
         frame.next = end;
         return absl::OkStatus();
       };

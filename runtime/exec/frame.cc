@@ -6,6 +6,26 @@
 
 namespace seam {
 
+absl::StatusOr<Value> Frame::Get(SlotId slot) const {
+  const Mosaic* mosaic = deferred(slot);
+  if (mosaic == nullptr) return std::get<Value>(slots_[slot].content);
+  Tensor tensor = Tensor::Allocate(spec(slot).dtype, mosaic->shape());
+  RETURN_IF_ERROR(mosaic->WriteTo(tensor));
+  return tensor;
+}
+
+absl::StatusOr<Value> Frame::GetOnHost(SlotId slot) const {
+  ASSIGN_OR_RETURN(const Value value, Get(slot));
+  return ToHost(value, spec(slot));
+}
+
+absl::StatusOr<Mosaic> Frame::GetMosaic(SlotId slot) const {
+  if (const Mosaic* mosaic = deferred(slot)) return *mosaic;
+  const auto* tensor = std::get_if<Tensor>(&std::get<Value>(slots_[slot].content));
+  ASSIGN_OR_RETURN(Tensor readable, tensor != nullptr ? Download(*tensor) : GetHostTensor(slot));
+  return Mosaic(std::move(readable));
+}
+
 absl::StatusOr<Tensor> Frame::GetHostTensor(SlotId slot) const {
   ASSIGN_OR_RETURN(Value value, GetOnHost(slot));
   if (auto* tensor = std::get_if<Tensor>(&value)) return std::move(*tensor);
@@ -23,7 +43,16 @@ absl::StatusOr<int64_t> Frame::GetInteger(SlotId slot) const {
 }
 
 absl::Status Frame::Set(SlotId slot, Value value) {
-  slots_[slot].value = std::move(value);
+  slots_[slot].content = std::move(value);
+  return Announce(slot);
+}
+
+absl::Status Frame::Defer(SlotId slot, Mosaic mosaic) {
+  slots_[slot].content = std::move(mosaic);
+  return Announce(slot);
+}
+
+absl::Status Frame::Announce(SlotId slot) {
   ++slots_[slot].version;
   if (job.observer == nullptr || !job.observer->Wants(spec(slot))) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Value on_host, GetOnHost(slot));
@@ -32,7 +61,7 @@ absl::Status Frame::Set(SlotId slot, Value value) {
 }
 
 void Frame::Reset() {
-  for (Slot& slot : slots_) slot.value = None{};
+  for (Slot& slot : slots_) slot.content = Value();
   job = {};
   usage = {};
   call = {};

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "runtime/exec/job.h"
@@ -46,10 +47,14 @@ class Frame {
 
   const ValueSpec& spec(SlotId slot) const { return specs_[slot]; }
 
-  // Wherever and however its producer left it.
-  const Value& Get(SlotId slot) const { return slots_[slot].value; }
-  absl::StatusOr<Value> GetOnHost(SlotId slot) const { return ToHost(Get(slot), spec(slot)); }
+  // Wherever and however its producer left it. One that was deferred is written out first.
+  absl::StatusOr<Value> Get(SlotId slot) const;
+  absl::StatusOr<Value> GetOnHost(SlotId slot) const;
   absl::StatusOr<Tensor> GetHostTensor(SlotId slot) const;
+
+  // Null unless the slot's tensor is yet to be written.
+  const Mosaic* deferred(SlotId slot) const { return std::get_if<Mosaic>(&slots_[slot].content); }
+  absl::StatusOr<Mosaic> GetMosaic(SlotId slot) const;
 
   // The one element of a counter or a condition.
   absl::StatusOr<int64_t> GetInteger(SlotId slot) const;
@@ -57,9 +62,10 @@ class Frame {
   // Changes whenever the slot is set.
   uint64_t version(SlotId slot) const { return slots_[slot].version; }
 
-  // Also shows the value to the job's observer.
+  // Both also show the value to the job's observer.
   absl::Status Set(SlotId slot, Value value);
-  void Release(SlotId slot) { slots_[slot].value = None{}; }
+  absl::Status Defer(SlotId slot, Mosaic mosaic);
+  void Release(SlotId slot) { slots_[slot].content = Value(); }
 
   absl::Status CheckInterrupted() const {
     return job.interrupted ? job.interrupted() : absl::OkStatus();
@@ -79,9 +85,11 @@ class Frame {
 
  private:
   struct Slot {
-    Value value;
+    std::variant<Value, Mosaic> content;
     uint64_t version = 0;
   };
+
+  absl::Status Announce(SlotId slot);
 
   std::span<const ValueSpec> specs_;
   std::vector<Slot> slots_;

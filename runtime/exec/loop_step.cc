@@ -51,7 +51,9 @@ absl::Status LoopStep::Enter(Frame& frame) const {
   if (condition) {
     ASSIGN_OR_RETURN(loop.keep_going, frame.GetInteger(*condition));
   }
-  for (const SlotId slot : carried) loop.carried.push_back(frame.Get(slot));
+  for (const SlotId slot : carried) {
+    ASSIGN_OR_RETURN(loop.carried.emplace_back(), frame.Get(slot));
+  }
   for (size_t i = 0; i < sliced.size(); ++i) {
     const std::string& input = frame.spec(sliced[i]).original_name;
     ASSIGN_OR_RETURN(Tensor tensor, frame.GetHostTensor(sliced[i]));
@@ -103,7 +105,9 @@ absl::Status LoopStep::EndTrip(Frame& frame) const {
     // Heeded even if the loop has no condition input, as ONNX Runtime heeds it.
     ASSIGN_OR_RETURN(loop.keep_going, frame.GetInteger(*output++));
   }
-  for (Value& value : loop.carried) value = frame.Get(*output++);
+  for (Value& value : loop.carried) {
+    ASSIGN_OR_RETURN(value, frame.Get(*output++));
+  }
   for (std::vector<Tensor>& items : loop.scanned) {
     ASSIGN_OR_RETURN(items.emplace_back(), frame.GetHostTensor(*output++));
   }

@@ -147,10 +147,12 @@ const SegmentStep::Binding& SegmentStep::BindingOf(size_t variant) const {
 absl::StatusOr<Value> SegmentStep::StageInput(Frame& frame, size_t input, const Port& port) const {
   const SlotId slot = wiring_.inputs[input];
   const ValueSpec& spec = wiring_.input_specs[input];
-  const auto* tensor = std::get_if<Tensor>(&frame.Get(slot));
+  const Mosaic* mosaic = frame.deferred(slot);
+  ASSIGN_OR_RETURN(Value value, mosaic != nullptr ? Value(Tensor()) : frame.Get(slot));
+  const auto* tensor = std::get_if<Tensor>(&value);
   if (tensor == nullptr) {
-    if (port.sequence || port.optional) return frame.Get(slot);
-    return InvalidArgument("expected a tensor, but got ", Describe(frame.Get(slot)));
+    if (port.sequence || port.optional) return value;
+    return InvalidArgument("expected a tensor, but got ", Describe(value));
   }
   const auto staged = frame.staged.find(&port);
   if (staged != frame.staged.end() && staged->second.version == frame.version(slot))
@@ -161,17 +163,17 @@ absl::StatusOr<Value> SegmentStep::StageInput(Frame& frame, size_t input, const 
     RETURN_IF_ERROR(CheckRange(on_host, static_cast<double>(spec.range->min),
                                static_cast<double>(spec.range->max)));
   }
-  Shape shape = tensor->shape();
+  const Shape& own = mosaic != nullptr ? mosaic->shape() : tensor->shape();
+  Shape shape = own;
   if (frame.call.variant < variants_.size()) {
-    if (spec.ShapeAt(frame.job.sizes, shape) != shape) {
-      return InvalidArgument("expected ", spec.ToString(), ", but got ", tensor->Describe());
-    }
-    shape = spec.ShapeAt(variants_[frame.call.variant].sizes, shape);
-    if (!std::ranges::equal(tensor->shape(), shape, std::less_equal())) {
-      return InvalidArgument(tensor->Describe(), " cannot be padded to ", ShapeToString(shape));
-    }
+    if (spec.ShapeAt(frame.job.sizes, own) != own)
+      return InvalidArgument("expected ", spec.ToString(), ", but got shape ", ShapeToString(own));
+    shape = spec.ShapeAt(variants_[frame.call.variant].sizes, own);
+    if (!std::ranges::equal(own, shape, std::less_equal()))
+      return InvalidArgument(ShapeToString(own), " cannot be padded to ", ShapeToString(shape));
   }
-  ASSIGN_OR_RETURN(Tensor ready, ToPort(*tensor, shape, port, frame.buffers));
+  ASSIGN_OR_RETURN(Tensor ready, mosaic != nullptr ? ToPort(*mosaic, shape, port, frame.buffers)
+                                                   : ToPort(*tensor, shape, port, frame.buffers));
   if (!frame.loops.empty() && ready.data() != tensor->data())
     frame.staged[&port] = {frame.version(slot), ready};
   return ready;

@@ -10,15 +10,6 @@
 namespace seam {
 namespace {
 
-absl::StatusOr<Tensor> Download(const Tensor& tensor) {
-  if (tensor.on_host()) return tensor;
-  const Buffer copy = AllocateOnHost(tensor.layout().ByteSpan());
-  if (copy.size > 0)
-    RETURN_IF_ERROR(
-        tensor.buffer().memory->Download(tensor.buffer(), {copy.data.get(), copy.size}));
-  return Tensor(tensor.layout(), copy);
-}
-
 Layout WantedLayout(const Port& port, const Shape& shape) {
   if (port.fixed()) return port.layout;
   // Some devices take a scalar only as a vector of one.
@@ -60,11 +51,23 @@ absl::StatusOr<Buffer> BufferPool::Acquire(Memory* memory, size_t size) {
   return buffers_.emplace_back(std::move(buffer));
 }
 
+absl::StatusOr<Tensor> Download(const Tensor& tensor) {
+  if (tensor.on_host()) return tensor;
+  Memory& memory = *tensor.buffer().memory;
+  const size_t bytes = tensor.layout().ByteSpan();
+  const Buffer readable =
+      memory.addressable() ? Buffer{tensor.buffer().data, bytes} : AllocateOnHost(bytes);
+  if (bytes > 0) RETURN_IF_ERROR(memory.Download(tensor.buffer(), {readable.data.get(), bytes}));
+  return Tensor(tensor.layout(), readable);
+}
+
 absl::StatusOr<Value> ToHost(const Value& value, const ValueSpec& spec) {
   const auto* tensor = std::get_if<Tensor>(&value);
   if (tensor == nullptr) return value;
   ASSIGN_OR_RETURN(const Tensor stored, Download(*tensor));
-  if (stored.dtype() == spec.dtype && stored.layout().quantization == nullptr)
+  // A device's buffer goes back to the pool, so it must not leave the frame.
+  const bool borrowed = !tensor->on_host() && stored.data() == tensor->data();
+  if (!borrowed && stored.dtype() == spec.dtype && stored.layout().quantization == nullptr)
     return MakeDense(stored);
   Tensor real = Tensor::Allocate(spec.dtype, stored.shape());
   RETURN_IF_ERROR(Annotate(Convert(stored, real), "'", spec.original_name, "'"));
@@ -77,18 +80,26 @@ absl::StatusOr<Tensor> ToPort(const Tensor& tensor, const Shape& shape, const Po
   ASSIGN_OR_RETURN(const Tensor logical, Tensor(wanted, {}).WithUnitAxes(shape));
   if (AlreadyFits(tensor, logical.layout(), port)) return Tensor(wanted, tensor.buffer());
 
+  ASSIGN_OR_RETURN(Tensor source, Download(tensor));
+  return ToPort(Mosaic(std::move(source)), shape, port, pool);
+}
+
+absl::StatusOr<Tensor> ToPort(const Mosaic& mosaic, const Shape& shape, const Port& port,
+                              BufferPool& pool) {
+  const Layout wanted = WantedLayout(port, shape);
+  ASSIGN_OR_RETURN(const Tensor logical, Tensor(wanted, {}).WithUnitAxes(shape));
   const size_t bytes = std::max(wanted.ByteSpan(), port.min_bytes);
   const bool strings = wanted.dtype == DType::kString;
-  const Buffer staging =
-      strings ? Tensor::Allocate(wanted.dtype, shape).buffer() : AllocateOnHost(bytes);
-  if (!strings && bytes != tensor.size() * SizeOf(wanted.dtype))
-    std::memset(staging.data.get(), 0, bytes);
-  ASSIGN_OR_RETURN(const Tensor source, Download(tensor));
-  RETURN_IF_ERROR(Convert(source, Tensor(logical.layout(), staging).Crop(tensor.shape())));
-  if (port.memory == nullptr) return Tensor(wanted, staging);
-
-  ASSIGN_OR_RETURN(Buffer buffer, pool.Acquire(port.memory, bytes));
-  RETURN_IF_ERROR(port.memory->Upload({staging.data.get(), bytes}, buffer));
+  ASSIGN_OR_RETURN(Buffer buffer, strings ? Tensor::Allocate(wanted.dtype, shape).buffer()
+                                          : pool.Acquire(port.memory, bytes));
+  const Buffer writable = port.memory == nullptr || port.memory->addressable()
+                              ? Buffer{buffer.data, bytes}
+                              : AllocateOnHost(bytes);
+  if (!strings && bytes != ElementCount(mosaic.shape()) * SizeOf(wanted.dtype))
+    std::memset(writable.data.get(), 0, bytes);
+  RETURN_IF_ERROR(mosaic.WriteTo(Tensor(logical.layout(), writable).Crop(mosaic.shape())));
+  if (port.memory != nullptr)
+    RETURN_IF_ERROR(port.memory->Upload({writable.data.get(), bytes}, buffer));
   return Tensor(wanted, std::move(buffer));
 }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/bundle/value_spec.h"
 #include "runtime/device/device.h"
+#include "runtime/kernels/mosaic.h"
 
 namespace seam {
 
@@ -18,12 +19,18 @@ class BufferPool {
   std::vector<Buffer> buffers_;
 };
 
+// As it is stored, but where the host can read it. It may share a device's buffer.
+absl::StatusOr<Tensor> Download(const Tensor& tensor);
+
 // Dense, on the host and of the spec's type.
 absl::StatusOr<Value> ToHost(const Value& value, const ValueSpec& spec);
 
 // The tensor as `port` takes it, padded to `shape`. The padding has no particular value, but is
 // zero for integers.
 absl::StatusOr<Tensor> ToPort(const Tensor& tensor, const Shape& shape, const Port& port,
+                              BufferPool& pool);
+
+absl::StatusOr<Tensor> ToPort(const Mosaic& mosaic, const Shape& shape, const Port& port,
                               BufferPool& pool);
 
 // For a fixed output port.

@@ -25,6 +25,10 @@ class Memory {
 
   virtual absl::StatusOr<Buffer> Allocate(size_t size) = 0;
 
+  // Whether the host may use a buffer's pointer. It then passes the buffer's own bytes to Upload
+  // after writing and to Download before reading, and those see only to the caches.
+  virtual bool addressable() const { return false; }
+
   // Both copy as many bytes as the host's side has, at the start of the buffer.
   virtual absl::Status Upload(std::span<const std::byte> from, const Buffer& to) = 0;
   virtual absl::Status Download(const Buffer& from, std::span<std::byte> to) = 0;

@@ -64,6 +64,8 @@ def run_as_onnx(node, inputs):
     op, attributes = node.op_type, attributes_of(node)
     if op in FAMILIES:
         op = FAMILIES[op].split()[attributes.get("eltwise_type", attributes.get("reduction_type"))]
+    if op == "Concat":
+        attributes["axis"] = attributes["dimension"]
     if op == "Upsample":
         op, attributes["mode"] = (
             "Resize",
@@ -181,11 +183,13 @@ class Bin:
             powers = np.exp(inputs[0] - inputs[0].max(axis, keepdims=True))
             return [powers / powers.sum(axis, keepdims=True)]
         if node.op_type == "HzRsqrt":
-            return [1 / np.sqrt(inputs[0])]
+            epsilon = attributes_of(node).get("epsilon", 0)
+            outside = attributes_of(node).get("is_sqrt_add_reciprocal")
+            return [1 / (np.sqrt(inputs[0]) + epsilon if outside else np.sqrt(inputs[0] + epsilon))]
         if node.op_type not in ("Quantize", "Dequantize"):
             return run_as_onnx(node, inputs)
         x, scales = inputs[:2]
-        attributes = attributes_of(node)
+        attributes = {"axis": 1} | attributes_of(node)
         if scales.size > 1:
             scales = scales.reshape(
                 [-1 if axis == attributes["axis"] else 1 for axis in range(x.ndim)]

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "runtime/pack/partition/moves.h"
 #include "runtime/pack/partition/segment_graph.h"
 
 namespace seam {
@@ -117,8 +118,11 @@ class StepWriter {
       RETURN_IF_ERROR(Describe(output, *segment.add_outputs()));
       entry.add_outputs(draft_.OriginalValue(output));
     }
-    segment.set_onnx(step.name() + ".onnx");
-    bundle_.AddFile(segment.onnx(), graph.model.SerializeAsString());
+    if (!on_device && !draft_.target->is_cpu()) RETURN_IF_ERROR(WriteMoves(stage, segment));
+    if (segment.moves().empty()) {
+      segment.set_onnx(step.name() + ".onnx");
+      bundle_.AddFile(segment.onnx(), graph.model.SerializeAsString());
+    }
     for (const Placed* placed : stage.nodes) Report(*placed, entry);
     if (on_device) {
       GuardIndices(graph, segment);
@@ -127,6 +131,20 @@ class StepWriter {
       }
       device_steps_.push_back({&segment, graph.axes, graph.originals});
     }
+    return absl::OkStatus();
+  }
+
+  // Writes none unless the stage has nothing else.
+  absl::Status WriteMoves(const Stage& stage, manifest::Segment& segment) const {
+    RepeatedOf<manifest::Move> moves;
+    for (const Placed* placed : stage.nodes) {
+      std::optional<manifest::Move> move =
+          AsMove(NodeView(*placed->node, draft_.opset(), analysis_));
+      if (!move) return absl::OkStatus();
+      RETURN_IF_ERROR(Describe(placed->node->output(0), *move->mutable_output()));
+      moves.Add(*std::move(move));
+    }
+    *segment.mutable_moves() = std::move(moves);
     return absl::OkStatus();
   }
 

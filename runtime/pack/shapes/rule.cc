@@ -67,13 +67,17 @@ void RuleContext::LeaksAll(const Facts& facts, absl::string_view why) {
 }
 
 void RuleContext::NeedsRoom(const Size& room) {
-  for (const std::string& axis : room.Axes()) {
-    const auto too_small = [&](int64_t size) {
-      return room.Evaluate({{axis, size}}).value_or(-1) < 0;
-    };
-    const int64_t enough = *std::ranges::partition_point(std::views::iota(1, 1 << 30), too_small);
+  const AxisSet axes = room.Axes();
+  const auto too_small = [&](int64_t size) {
+    AxisSizes sizes;
+    for (const std::string& axis : axes) sizes[axis] = size;
+    return room.Evaluate(sizes) < 0;
+  };
+  constexpr int kLargestWindow = 1 << 16;
+  const int64_t enough =
+      *std::ranges::partition_point(std::views::iota(1, kLargestWindow), too_small);
+  for (const std::string& axis : axes)
     analysis_.min_padded[axis] = std::max(analysis_.min_padded[axis], enough);
-  }
 }
 
 Size RuleContext::Unknown() { return Size::Axis(absl::StrCat("?", analysis_.unknown_sizes++)); }
