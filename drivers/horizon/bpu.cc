@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -32,7 +33,8 @@ class StuckTasks {
 
   ~StuckTasks() {
     Reap();
-    if (!tasks_.empty()) new auto(std::move(tasks_));  // Leaked, since the BPU may yet write there.
+    // Leaked, since the BPU may yet write there.
+    if (!tasks_.empty()) new (std::nothrow) auto(std::move(tasks_));
   }
 
   void Add(Task task) {

@@ -104,6 +104,14 @@ void ReadFailureLog(const std::string& log, const onnx::GraphProto& graph,
   result.set_rejection("the converter fails on it");
 }
 
+std::set<std::string> SplitPools(const std::string& log) {
+  const RE2 stage(R"((\S+)_split_id_0\s+BPU\s+\S+\s+HzQuantizedAveragePool)");
+  std::set<std::string> pools;
+  re2::StringPiece rest(log);
+  for (std::string name; RE2::FindAndConsume(&rest, stage, &name);) pools.insert(name);
+  return pools;
+}
+
 absl::StatusOr<std::set<std::string>> PermutedInputs(const std::string& bin) {
   ASSIGN_OR_RETURN(const horizon::Bin parsed, ParseBin(bin));
   std::set<std::string> inputs;

@@ -1,7 +1,7 @@
 """Describes and runs the vendor's real .bin files for the stand-in libdnn.
 
-BPU nodes run in the vendor's simulator, and the vendor's CPU nodes in NumPy or ONNX Runtime. It runs
-in the converter's own Python. See tests/sdk/horizon/model.cc for the messages.
+BPU nodes run in the vendor's simulator, and the vendor's CPU nodes in NumPy or ONNX Runtime. It
+runs in the converter's own Python. See tests/sdk/horizon/model.cc for the messages.
 """
 
 import json
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import traceback
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,14 @@ def array_of(tensor):
     return np.array(data, TYPES[tensor.shape_type.elem_type]).reshape(
         tensor.shape_type.dim or np.shape(data)[: len(data) != 1]
     )
+
+
+def aligned_shape(feature, shape):
+    if len(shape) == 4:
+        order = (0, 1, 2, 3) if feature["valid dim"] == shape else (0, 3, 1, 2)
+        return [feature["aligned dim"][axis] for axis in order]
+    strides = feature["real stride"][-len(shape) :]
+    return [shape[0], *(outer // inner for outer, inner in pairwise(strides))]
 
 
 @cache
@@ -136,8 +145,7 @@ class Bin:
         for part in self.compiled.values():
             for feature in part["input features"] + part["output features"]:
                 if feature["feature name"] in (value.name, self.notes.get("DN_M_" + value.name)):
-                    order = (0, 1, 2, 3) if feature["valid dim"] == shape else (0, 3, 1, 2)
-                    aligned = [feature["aligned dim"][axis] for axis in order]
+                    aligned = aligned_shape(feature, shape)
         axis = shape.index(len(scales)) if len(scales) > 1 else 0
         words = [json.dumps(value.name), WORDS[value.type.elem_type], len(shape), *shape, *aligned]
         words += ["scale" if len(scales) else "none", axis, len(scales), *scales, 0]
@@ -150,26 +158,34 @@ class Bin:
         text += "".join(self.describe_tensor(value, "Q") for value in graph.input)
         return text + "".join(self.describe_tensor(value, "D") for value in graph.output)
 
+    def place(self, feature, names):
+        """The compiled code has its own order, and a removed boundary node renames a tensor."""
+        return [self.notes.get("DN_M_" + name, name) for name in names].index(
+            feature["feature name"]
+        )
+
     def simulate(self, node, inputs):
         """The simulator takes and gives NHWC, whatever the layout on the board."""
         part = self.compiled[node.name]
         with tempfile.TemporaryDirectory() as name:
             files = [Path(name, f"{i}.bin") for i in range(len(inputs))]
-            for file, array, feature in zip(files, inputs, part["input features"], strict=True):
+            for file, feature in zip(files, part["input features"], strict=True):
+                array = inputs[self.place(feature, node.input)]
                 planar = "NCHW" in feature["layout type name"] and array.ndim == 4
                 (array.transpose(0, 2, 3, 1) if planar else array).tofile(file)
             command = [TOOLS / "hbdk-sim", "-f", self.hbm, "-n", node.name, "-o", name]
             subprocess.run(
                 [*command, "-i", ",".join(map(str, files))], check=True, capture_output=True
             )
-            outputs = []
+            outputs = [None] * len(node.output)
             for i, feature in enumerate(part["output features"]):
                 text = next(Path(name).glob(f"hbdk_output{i}_*_elem_int.txt")).read_text()
                 array = np.array(re.sub("#.*", "", text).split(), np.int64).reshape(
                     feature["valid dim"]
                 )
-                outputs.append(
-                    array.transpose(0, 3, 1, 2) if "NCHW" in feature["layout type name"] else array
+                planar = "NCHW" in feature["layout type name"]
+                outputs[self.place(feature, node.output)] = (
+                    array.transpose(0, 3, 1, 2) if planar else array
                 )
             return outputs
 
