@@ -60,6 +60,18 @@ std::vector<std::string> FinalConcats(const Graph& graph) {
   return names;
 }
 
+// Whether a MatMul takes a softmax's result, perhaps after a mask's Mul.
+bool HasAttention(const Graph& graph) {
+  std::set<std::string> weights;
+  for (const Node& node : graph.node()) {
+    const bool weighted = node.input_size() > 0 && weights.contains(node.input(0));
+    if (weighted && IsOp(node, {"MatMul"})) return true;
+    if (IsOp(node, {"Softmax"}) || (weighted && IsOp(node, {"Div", "Mul", "Reshape"})))
+      weights.insert(node.output(0));
+  }
+  return false;
+}
+
 void SetInputs(Struct& config, const Graph& graph, bool nash,
                const std::set<std::string>& nhwc_inputs) {
   const auto set = [&](const char* group, const char* key, auto value_of) {
@@ -127,11 +139,14 @@ absl::StatusOr<std::string> ConfigFor(const onnx::GraphProto& graph, const std::
       {"model_parameters.working_dir", kHbOutputFolder},
       {"model_parameters.output_model_file_prefix", kHbModelName},
       {"optimize_level", "O2"}};
+  // A transformer's activations have outliers that matter, and int8 must lose either them or the
+  // rest.
+  const bool wide = march == "bayes-e" && HasAttention(graph);
+  if (wide) options.emplace_back("optimization", "set_all_nodes_int16");
   // As accurate as the tool's own search, and many times quicker.
   if (!settings.options.contains("calibration_type")) {
-    options.insert(
-        options.end(),
-        {{"calibration_type", "max"}, {"max_percentile", "0.99995"}, {"per_channel", "true"}});
+    options.insert(options.end(), {{"calibration_type", "max"}, {"per_channel", "true"}});
+    if (!wide) options.emplace_back("max_percentile", "0.99995");
   }
   options.insert(options.end(), settings.options.begin(), settings.options.end());
   for (const auto& [key, value] : options) {
