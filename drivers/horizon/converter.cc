@@ -72,11 +72,8 @@ class HorizonConverter : public Converter {
     if (nash_ || result.file().empty()) return result;
     // An X3 permutes some inputs without a word, unless they are declared to be NHWC already.
     ASSIGN_OR_RETURN(const std::set<std::string> permuted, PermutedInputs(result.file()));
-    ConverterSettings amended = settings;
-    for (const std::string& pool : SplitPools(result.log()))
-      amended.precisions.try_emplace(pool, "fp32");
-    if (!permuted.empty() || amended.precisions != settings.precisions) {
-      ASSIGN_OR_RETURN(result, Build(job, amended, permuted, folder));
+    if (!permuted.empty()) {
+      ASSIGN_OR_RETURN(result, Build(job, settings, permuted, folder));
     }
     if (!result.file().empty()) RETURN_IF_ERROR(InspectBin(job.graph.graph(), result));
     return result;

@@ -104,14 +104,6 @@ void ReadFailureLog(const std::string& log, const onnx::GraphProto& graph,
   result.set_rejection("the converter fails on it");
 }
 
-std::set<std::string> SplitPools(const std::string& log) {
-  const RE2 stage(R"((\S+)_split_id_0\s+BPU\s+\S+\s+HzQuantizedAveragePool)");
-  std::set<std::string> pools;
-  re2::StringPiece rest(log);
-  for (std::string name; RE2::FindAndConsume(&rest, stage, &name);) pools.insert(name);
-  return pools;
-}
-
 absl::StatusOr<std::set<std::string>> PermutedInputs(const std::string& bin) {
   ASSIGN_OR_RETURN(const horizon::Bin parsed, ParseBin(bin));
   std::set<std::string> inputs;
@@ -141,6 +133,14 @@ absl::Status InspectBin(const onnx::GraphProto& graph, conversion::Result& resul
     if (std::ranges::count(graph.node(), node.name(), &Node::name) > 0)
       result.add_rejected_nodes(node.name());
     result.set_rejection("the converter leaves it to a CPU kernel that the board lacks");
+  }
+  // A large average pool is split into stages for an X3, and its input then gets its result's
+  // scale.
+  const RE2 first_stage(R"((\S+)_split_id_0\s+BPU\s+\S+\s+HzQuantizedAveragePool)");
+  re2::StringPiece log(result.log());
+  for (std::string pool; RE2::FindAndConsume(&log, first_stage, &pool);) {
+    if (std::ranges::count(graph.node(), pool, &Node::name) > 0) result.add_rejected_nodes(pool);
+    result.set_rejection("the converter would clip its input to the range of its result");
   }
   if (!result.rejection().empty()) result.clear_file();
   return absl::OkStatus();

@@ -16,14 +16,11 @@ void ReadSuccessLog(const std::string& log, conversion::Result& result);
 void ReadFailureLog(const std::string& log, const onnx::GraphProto& graph,
                     conversion::Result& result);
 
-// The average pools that it split into stages. Their input then gets their output's scale, which
-// clips it badly.
-std::set<std::string> SplitPools(const std::string& log);
-
 // The inputs that the converter put a Transpose before, of its own accord.
 absl::StatusOr<std::set<std::string>> PermutedInputs(const std::string& bin);
 
-// Success proves little. Turns the result into a rejection if a board could not run its file.
+// Success proves little. Turns the result into a rejection if a board could not run its file, or
+// would run it wrongly.
 absl::Status InspectBin(const onnx::GraphProto& graph, conversion::Result& result);
 
 }  // namespace seam

@@ -181,5 +181,5 @@ def test_an_x3_does_not_clip_what_a_large_pool_averages(project):
     model.graph.initializer.append(onnx.numpy_helper.from_array(floats(8, 8, 1, 1), "w"))
     onnx.save(model, project.model)
     project.record({"x": floats(1, 8, 57, 80) + np.float32(0.1)})
-    project.pack()
+    assert outline(project.pack()) == [("device", "Conv"), ("cpu", "GlobalAveragePool")]
     project.assert_verifies()
