@@ -80,7 +80,7 @@ const char* hbUCPGetSocName() { return "S100"; }
 int hbUCPMallocCached(void* memory, uint64_t size, int32_t /*device*/) {
   return Locked()->Allocate(memory, size);
 }
-int hbUCPMemFlush(const void* memory, int32_t flag) { return Locked()->Flush(memory, flag); }
+int hbUCPMemFlush(void* memory, int32_t flag) { return Locked()->Flush(memory, flag); }
 int hbUCPFree(void* memory) { return Locked()->Free(memory); }
 int hbDNNInferV2(void** task, void* outputs, const void* inputs, void* model) {
   return Locked()->CreateTask(task, outputs, inputs, model, false);
@@ -102,8 +102,8 @@ int hbSysFreeMem() { return hbDNNInfer(); }
 int hbSysAllocCachedMem(void* memory, uint32_t size) { return Locked()->Allocate(memory, size); }
 int hbSysFlushMem(void* memory, int32_t flag) { return Locked()->Flush(memory, flag); }
 int hbSysFreeMem(void* memory) { return Locked()->Free(memory); }
-int hbDNNInfer(void** task, void** outputs, const void* inputs, void* model, void* /*control*/) {
-  return Locked()->CreateTask(task, *outputs, inputs, model, true);
+int hbDNNInfer(void** task, void* outputs, const void* inputs, void* model, void* /*control*/) {
+  return Locked()->CreateTask(task, *static_cast<void**>(outputs), inputs, model, true);
 }
 int hbDNNWaitTaskDone(void* task, int32_t milliseconds) {
   return Locked()->Wait(task, milliseconds);
