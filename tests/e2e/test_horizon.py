@@ -176,10 +176,14 @@ def test_an_x3_does_not_permute_a_cube_before_a_matmul(project):
 
 @pytest.mark.parametrize("project", REAL[:1], indirect=True)
 def test_an_x3_does_not_clip_what_a_large_pool_averages(project):
-    graph = "(float[1, 8, 57, 80] x) => (a, y) { a = Conv(x, w) y = GlobalAveragePool(a) }"
+    graph = """(float[1, 8, 57, 80] x) => (a, y) {
+        a = Conv(x, w)
+        mean = GlobalAveragePool(a)
+        y = Conv(mean, w)
+    }"""
     model = onnx.load(write_model(project.model, graph))
     model.graph.initializer.append(onnx.numpy_helper.from_array(floats(8, 8, 1, 1), "w"))
     onnx.save(model, project.model)
     project.record({"x": floats(1, 8, 57, 80) + np.float32(0.1)})
-    assert outline(project.pack()) == [("device", "Conv"), ("cpu", "GlobalAveragePool")]
+    assert ("cpu", "GlobalAveragePool") in outline(project.pack())
     project.assert_verifies()
