@@ -60,7 +60,7 @@ seam_sources(seam_runtime runtime)
 # Highway includes this file once for each instruction set.
 set_source_files_properties(runtime/kernels/requantize.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(seam_runtime
-  PUBLIC absl::cleanup absl::statusor absl::str_format absl::strings absl::synchronization
+  PUBLIC absl::cleanup absl::statusor absl::str_format absl::strings
          absl::time ONNX::onnx seam_runtime_proto Threads::Threads
   PRIVATE hwy::hwy libzip::zip OpenSSL::Crypto ${CMAKE_DL_LIBS})
 

@@ -22,6 +22,6 @@ function(seam_proto_library target)
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
 endfunction()
 
-seam_proto_library(seam_runtime_proto conversion horizon_bin manifest report)
+seam_proto_library(seam_runtime_proto conversion horizon_bin manifest reference report)
 seam_proto_library(seam_service_proto GRPC inference seam)
 target_link_libraries(seam_service_proto PUBLIC seam_runtime_proto gRPC::grpc++)

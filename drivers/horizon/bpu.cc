@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "absl/synchronization/mutex.h"
+#include "runtime/base/mutex.h"
 #include "drivers/horizon/bpu_memory.h"
 #include "drivers/horizon/library.h"
 #include "drivers/horizon/ports.h"
@@ -38,12 +38,12 @@ class StuckTasks {
   }
 
   void Add(Task task) {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     tasks_.push_back(std::move(task));
   }
 
   void Reap() {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     std::erase_if(tasks_, [&](const Task& task) {
       if (absl::IsDeadlineExceeded(FromHb(library_->wait(task.handle, 1), "wait"))) return false;
       library_->release_task(task.handle);
@@ -53,7 +53,7 @@ class StuckTasks {
 
  private:
   std::shared_ptr<const HbLibrary> library_;
-  absl::Mutex mutex_;
+  Mutex mutex_;
   std::vector<Task> tasks_ ABSL_GUARDED_BY(mutex_);
 };
 
@@ -122,14 +122,14 @@ class Bpu : public Device {
 
   // The vendor does not say that loading and releasing are safe from several threads.
   absl::StatusOr<PackedHandle> OpenFile(const Path& path) {
-    static absl::Mutex loading(absl::kConstInit);
-    const absl::MutexLock lock(&loading);
+    static Mutex loading;
+    const MutexLock lock(&loading);
     if (PackedHandle open = files_[path].lock()) return open;
     void* packed = nullptr;
     const char* name = path.c_str();
     RETURN_IF_ERROR(FromHb(library_->load(&packed, &name, 1), "load it"));
     PackedHandle handle(packed, [library = library_](void* doomed) {
-      const absl::MutexLock releasing(&loading);
+      const MutexLock releasing(&loading);
       library->release(doomed);
     });
     files_[path] = handle;

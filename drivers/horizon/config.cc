@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/status/status.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "google/protobuf/struct.pb.h"
@@ -116,6 +117,7 @@ void SetPrecisions(Struct& config, const Graph& graph, const ConverterSettings& 
 }  // namespace
 
 absl::Status CheckSettings(const ConverterSettings& settings, const std::string& march) {
+  if (!settings.aipp.empty()) return InvalidArgument("--aipp is for Ascend targets");
   for (const auto& [key, value] : settings.options) RETURN_IF_ERROR(PlaceOfOption(key).status());
   for (const auto& [node, precision] : settings.precisions) {
     if (!ListHas(march == "bernoulli2" ? "fp32" : "int16 fp32", precision)) {

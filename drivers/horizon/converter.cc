@@ -4,8 +4,11 @@
 #include <set>
 #include <utility>
 
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "drivers/horizon/config.h"
+#include "drivers/horizon/emulator.h"
 #include "drivers/horizon/outcome.h"
 #include "re2/re2.h"
 #include "runtime/pack/graph/builder.h"
@@ -79,6 +82,11 @@ class HorizonConverter : public Converter {
     return result;
   }
 
+  absl::StatusOr<std::unique_ptr<Device>> OpenEmulator(const ConverterSettings& settings,
+                                                       const Path& folder) const override {
+    return OpenHbEmulator(settings, folder);
+  }
+
  private:
   std::string tool() const { return nash_ ? "hb_compile" : "hb_mapper"; }
 
@@ -114,6 +122,11 @@ class HorizonConverter : public Converter {
       ASSIGN_OR_RETURN(*result.mutable_file(),
                        ReadFile(folder / kHbOutputFolder / (kHbModelName + extension())));
       ReadSuccessLog(run.log, result);
+      if (!nash_) {
+        ASSIGN_OR_RETURN(*result.mutable_emulation(),
+                         ReadFile(folder / kHbOutputFolder /
+                                  absl::StrCat(kHbModelName, "_quantized_model.onnx")));
+      }
     } else {
       // Some causes appear only in the tool's own file.
       absl::StrAppend(

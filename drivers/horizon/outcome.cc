@@ -65,21 +65,15 @@ bool LacksCpuKernel(const horizon::Bin::Node& node, const horizon::Bin::Graph& g
 
 void ReadSuccessLog(const std::string& log, conversion::Result& result) {
   const RE2 placement(R"(^\S+\s+(BPU|CPU)\s+(?:id\(\d+\)|--)\s+(\w+))");
-  const RE2 error(R"(^(\S+)\s+(-?[\d.]+)\s+[\d.]+\s+[\d.]+\s+([\d.]+)\s*$)");
+
   for (const absl::string_view view : absl::StrSplit(log, '\n')) {
     const std::string line(view);
     std::string word;
     std::string op;
-    double cosine = 0;
-    double max_abs = 0;
+
     if (RE2::PartialMatch(line, placement, &word, &op)) {
       word == "BPU" ? result.set_accelerated_nodes(result.accelerated_nodes() + 1)
                     : result.add_vendor_cpu_ops(op);
-    } else if (RE2::PartialMatch(line, error, &word, &cosine, &max_abs)) {
-      conversion::Result::OutputError& entry = *result.add_errors();
-      entry.set_port(word);
-      entry.set_cosine(cosine);
-      entry.set_max_abs(max_abs);
     }
   }
 }

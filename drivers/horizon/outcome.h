@@ -9,7 +9,7 @@
 
 namespace seam {
 
-// Takes the placement and the outputs' errors from the log's tables.
+// Takes the placement from the log's table.
 void ReadSuccessLog(const std::string& log, conversion::Result& result);
 
 // Gives the reason, and the graph's nodes that the log blames.

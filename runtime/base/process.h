@@ -5,14 +5,36 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "runtime/base/files.h"
 
 namespace seam {
 
-// Runs a program, found on PATH, in `folder`. No shell sees the arguments. Its output and errors go
-// to the file `log`. Returns the exit status, or 128 plus a signal; NOT_FOUND if it cannot start.
+// Runs a program, found on PATH, in `folder`. No shell sees the arguments. It gets the environment
+// that Seam was started with, and those of `defaults` (NAME=VALUE) that this lacks. Its output and
+// errors go to the file `log`. Returns the exit status, or 128 plus a signal; NOT_FOUND if it
+// cannot start.
 absl::StatusOr<int> RunProgram(const std::vector<std::string>& arguments, const Path& folder,
-                               const Path& log);
+                               const Path& log, const std::vector<std::string>& defaults = {});
+
+// A program, started likewise, that answers each line on its input with one on its output.
+class Dialogue {
+ public:
+  static absl::StatusOr<std::unique_ptr<Dialogue>> Start(const std::vector<std::string>& arguments,
+                                                         const Path& folder, const Path& log);
+  // Ends its input, and waits for it.
+  ~Dialogue();
+
+  // False if the program has ended.
+  bool Ask(absl::string_view line) const;
+
+ private:
+  Dialogue(int child, int socket) : child_(child), socket_(socket) {}
+
+  const int child_;
+  const int socket_;
+};
 
 // Quoted if need be, for a command that a user will paste.
 std::string ShellWord(absl::string_view word);

@@ -1,41 +1,57 @@
 #include "runtime/base/work_queue.h"
 
 #include <sched.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace seam {
 
-WorkQueue::WorkQueue(int threads) {
-  for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { Work(); });
+WorkQueue::WorkQueue(int threads) : busy_since_(threads) {
+  for (int i = 0; i < threads; ++i) threads_.emplace_back([this, i] { Work(i); });
 }
 
 WorkQueue::~WorkQueue() {
   {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     stopping_ = true;
   }
+  changed_.notify_all();
   for (std::thread& thread : threads_) thread.join();
 }
 
 void WorkQueue::Post(Task task) {
-  const absl::MutexLock lock(&mutex_);
+  // Signalled under the lock, since the task may be the last before the queue is destroyed.
+  const MutexLock lock(&mutex_);
   tasks_.push_back(std::move(task));
+  changed_.notify_one();
 }
 
 bool WorkQueue::HasBacklog() const {
-  const absl::MutexLock lock(&mutex_);
+  const MutexLock lock(&mutex_);
   return !tasks_.empty();
 }
 
-void WorkQueue::Work() {
+absl::Duration WorkQueue::LongestRunning() const {
+  const MutexLock lock(&mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  auto oldest = now;
+  for (const auto& since : busy_since_) oldest = std::min(oldest, since.value_or(now));
+  return absl::FromChrono(now - oldest);
+}
+
+void WorkQueue::Work(size_t thread) {
   while (true) {
     Task task;
     {
-      const absl::MutexLock lock(&mutex_, absl::Condition(this, &WorkQueue::ShouldWake));
+      MutexLock lock(&mutex_);
+      busy_since_[thread].reset();
+      while (!stopping_ && tasks_.empty()) lock.Wait(changed_);
       if (tasks_.empty()) return;
       task = std::move(tasks_.front());
       tasks_.pop_front();
+      busy_since_[thread] = std::chrono::steady_clock::now();
     }
     std::move(task)();
   }
@@ -45,5 +61,7 @@ int AvailableCores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
+
+int64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 }  // namespace seam

@@ -1,13 +1,18 @@
 #ifndef SEAM_RUNTIME_BASE_WORK_QUEUE_H_
 #define SEAM_RUNTIME_BASE_WORK_QUEUE_H_
 
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
 #include <deque>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/any_invocable.h"
-#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "runtime/base/mutex.h"
 
 namespace seam {
 
@@ -24,22 +29,26 @@ class WorkQueue {
   // Whether a task is waiting for a thread, so that a long one should make way.
   bool HasBacklog() const;
 
+  // For how long the oldest task under way has run.
+  absl::Duration LongestRunning() const;
   int threads() const { return static_cast<int>(threads_.size()); }
 
  private:
-  void Work();
-  bool ShouldWake() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return stopping_ || !tasks_.empty();
-  }
+  void Work(size_t thread);
 
-  mutable absl::Mutex mutex_;
+  mutable Mutex mutex_;
+  std::condition_variable changed_;
   std::deque<Task> tasks_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::optional<std::chrono::steady_clock::time_point>> busy_since_
+      ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> threads_;
 };
 
 // The processors that this process may run on.
 int AvailableCores();
+// The machine's memory, in bytes.
+int64_t PhysicalMemory();
 
 }  // namespace seam
 

@@ -41,8 +41,8 @@ Batcher::Batcher(const BatchRules& rules, Program& program, const Processors& pr
 }
 
 Batcher::~Batcher() {
-  const absl::MutexLock lock(&mutex_,
-                             absl::Condition(+[](size_t* lanes) { return *lanes == 0; }, &lanes_));
+  MutexLock lock(&mutex_);
+  while (lanes_ > 0) lock.Wait(lane_closed_);
 }
 
 void Batcher::Submit(Request request, Member member, Reply reply) {
@@ -50,13 +50,13 @@ void Batcher::Submit(Request request, Member member, Reply reply) {
   ticket->arrived = absl::Now();
   const BatchRules::Fit& fit = ticket->member.fit;
   ticket->waiting = {.rows = fit.rows, .priority = ticket->request.priority};
-  if (ticket->request.watch.empty()) ticket->waiting.group = fit.group;
+  if (ticket->request.probe == nullptr) ticket->waiting.group = fit.group;
   for (const auto& [axis, size] : fit.sizes) {
     if (axis != rules_.row_axis())
       ticket->waiting.lengths.push_back(rules_.interface().RoundUp(axis, size));
   }
   {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     if (queue_.size() < kMaxQueued) {
       queue_.push_back(std::move(ticket));
       OpenLanes();
@@ -68,12 +68,12 @@ void Batcher::Submit(Request request, Member member, Reply reply) {
 }
 
 void Batcher::CountRefusal() {
-  const absl::MutexLock lock(&mutex_);
+  const MutexLock lock(&mutex_);
   statistics_.failure.Add(absl::ZeroDuration());
 }
 
 Statistics Batcher::statistics() const {
-  const absl::MutexLock lock(&mutex_);
+  const MutexLock lock(&mutex_);
   return statistics_;
 }
 
@@ -94,8 +94,10 @@ void Batcher::RunLane() {
   Job job{.inputs = std::move(batch.inputs),
           .sizes = std::move(batch.sizes),
           .interrupted = [&batch = *flight] { return batch.CheckWanted(); }};
-  const std::set<std::string>& watch = flight->tickets.front()->request.watch;
-  if (!watch.empty()) job.observer = &flight->watcher.emplace(watch);
+  if (const Probe* probe = flight->tickets.front()->request.probe.get()) {
+    job.observer = &flight->watcher.emplace(*probe, rules_, *members.front(), flight->sizes);
+    job.on_cpu = probe->on_cpu;
+  }
   flight->started = absl::Now();
   program_.Run(std::move(job), [this, flight](const absl::StatusOr<JobResult>& result) {
     Land(*flight, result);
@@ -106,7 +108,7 @@ void Batcher::RunLane() {
 void Batcher::DropAbandoned() {
   Tickets abandoned;
   {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     for (auto& ticket : queue_) {
       if (!ticket->request.CheckWanted().ok()) abandoned.push_back(std::move(ticket));
     }
@@ -117,9 +119,10 @@ void Batcher::DropAbandoned() {
 
 // Closes the lane if there is nothing to take.
 std::shared_ptr<Batcher::Flight> Batcher::TakeBatch() {
-  const absl::MutexLock lock(&mutex_);
+  const MutexLock lock(&mutex_);
   if (queue_.empty()) {
     --lanes_;
+    lane_closed_.notify_all();
     return nullptr;
   }
   std::vector<Waiting> waiting;
@@ -162,7 +165,7 @@ void Batcher::Land(Flight& flight, const absl::StatusOr<JobResult>& result) {
     phases.split.Add(split);
   };
   {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     if (result->usage.fallback_steps == 0) costs_.Record(flight.volume, result->usage.busy);
     ++statistics_.batches;
     statistics_.rows += rows;
@@ -183,17 +186,15 @@ absl::StatusOr<Response> Batcher::ResponseFor(const Flight& flight, const JobRes
     ASSIGN_OR_RETURN(value, Extract(rules_, rules_.interface().outputs[i], value, flight.sizes,
                                     member, first_row));
   }
-  if (!flight.watcher) return response;
-  for (const auto& [name, slot, value] : flight.watcher->sightings()) {
-    ASSIGN_OR_RETURN(Value own, Extract(rules_, *slot, value, flight.sizes, member, first_row));
-    response.watched.push_back({name, std::move(own)});
+  if (flight.watcher) {
+    ASSIGN_OR_RETURN(response.watched, flight.watcher->sightings());
   }
   return response;
 }
 
 void Batcher::RetrySeparately(Tickets tickets) {
   for (const auto& ticket : tickets) ticket->waiting.group = {};
-  const absl::MutexLock lock(&mutex_);
+  const MutexLock lock(&mutex_);
   queue_.insert(queue_.begin(), std::make_move_iterator(tickets.begin()),
                 std::make_move_iterator(tickets.end()));
   OpenLanes();
@@ -202,7 +203,7 @@ void Batcher::RetrySeparately(Tickets tickets) {
 // The statistics come first, so that a client that has its answer finds it counted.
 void Batcher::Answer(Ticket& ticket, absl::StatusOr<Response> response) {
   {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     statistics_.last_reply = absl::Now();
     (response.ok() ? statistics_.success : statistics_.failure)
         .Add(statistics_.last_reply - ticket.arrived);

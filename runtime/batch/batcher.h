@@ -1,10 +1,11 @@
 #ifndef SEAM_RUNTIME_BATCH_BATCHER_H_
 #define SEAM_RUNTIME_BATCH_BATCHER_H_
 
+#include <condition_variable>
 #include <memory>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
+#include "runtime/base/mutex.h"
 #include "runtime/batch/merge.h"
 #include "runtime/batch/policy.h"
 #include "runtime/batch/request.h"
@@ -60,7 +61,8 @@ class Batcher {
   const size_t max_lanes_;
   BatchLimits limits_;
 
-  mutable absl::Mutex mutex_;
+  mutable Mutex mutex_;
+  std::condition_variable lane_closed_;
   Tickets queue_ ABSL_GUARDED_BY(mutex_);
   size_t lanes_ ABSL_GUARDED_BY(mutex_) = 0;
   CostModel costs_ ABSL_GUARDED_BY(mutex_);

@@ -1,12 +1,40 @@
 #include "runtime/batch/model.h"
 
 #include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
 #include <utility>
 
-#include "absl/synchronization/notification.h"
+#include "runtime/base/await.h"
+#include "runtime/batch/watcher.h"
 #include "runtime/kernels/copy.h"
 
 namespace seam {
+
+namespace {
+
+// Puts the rows of one value together again. A value without rows is the same in every part.
+absl::StatusOr<Value> JoinRows(const BatchRules& rules, const ValueSpec& spec,
+                               std::span<const Value* const> parts) {
+  const std::optional<int> axis = rules.RowPosition(spec);
+  if (!axis) return *parts.front();
+  const AxisSizes no_rows = {{rules.row_axis(), 0}};
+  std::vector<Tensor> pieces;
+  for (const Value* part : parts) {
+    const auto* piece = std::get_if<Tensor>(part);
+    if (piece == nullptr || piece->shape().size() != spec.shape.size() ||
+        (!pieces.empty() &&
+         spec.ShapeAt(no_rows, piece->shape()) != spec.ShapeAt(no_rows, pieces.front().shape()))) {
+      return InvalidArgument("'", spec.original_name,
+                             "' differs in shape between the parts of a split request");
+    }
+    pieces.push_back(*piece);
+  }
+  return Concatenate(pieces, *axis);
+}
+
+}  // namespace
 
 struct Model::Parts {
   Request request;
@@ -46,14 +74,8 @@ void Model::Submit(Request request, Reply reply) {
 }
 
 absl::StatusOr<Response> Model::SubmitAndWait(Request request) {
-  absl::StatusOr<Response> result;
-  absl::Notification done;
-  Submit(std::move(request), [&](absl::StatusOr<Response> response) {
-    result = std::move(response);
-    done.Notify();
-  });
-  done.WaitForNotification();
-  return result;
+  return Await<absl::StatusOr<Response>>(
+      [&](Reply reply) { Submit(std::move(request), std::move(reply)); });
 }
 
 void Model::SubmitNextPart(std::unique_ptr<Parts> parts) {
@@ -65,6 +87,7 @@ void Model::SubmitNextPart(std::unique_ptr<Parts> parts) {
       value = MakeDense(std::get<Tensor>(value).Narrow(*axis, parts->next_row, rows));
     }
   }
+  if (part.probe != nullptr) part.probe = ProbeOfPart(*part.probe, parts->next_row, rows);
   parts->next_row += rows;
   Submit(std::move(part),
          [this, parts = std::move(parts)](absl::StatusOr<Response> response) mutable {
@@ -81,31 +104,36 @@ void Model::SubmitNextPart(std::unique_ptr<Parts> parts) {
          });
 }
 
+std::shared_ptr<const Probe> Model::ProbeOfPart(Probe probe, int64_t first_row,
+                                                int64_t rows) const {
+  for (auto& [name, tensor] : probe.forced) {
+    const auto slot = std::ranges::find(slots(), std::string(WithoutTrips(name)), &ValueSpec::name);
+    const int axis = slot == slots().end() ? -1 : rules_.RowPosition(*slot).value_or(-1);
+    if (axis >= 0 && axis < tensor.rank() && tensor.shape()[axis] >= first_row + rows)
+      tensor = tensor.Narrow(axis, first_row, rows);
+  }
+  return std::make_shared<const Probe>(std::move(probe));
+}
+
 absl::StatusOr<Response> Model::JoinParts(const std::vector<Response>& parts) const {
   Response whole = parts.front();
   for (size_t i = 1; i < parts.size(); ++i) whole.usage += parts[i].usage;
-  for (NamedValues Response::* list : {&Response::outputs, &Response::watched}) {
-    for (auto& [name, value] : whole.*list) {
-      const auto& specs = list == &Response::outputs ? interface().outputs : slots();
-      const auto spec = std::ranges::find_if(specs, [&](const ValueSpec& candidate) {
-        return name == candidate.original_name || name.starts_with(candidate.original_name + "@");
-      });
-      const std::optional<int> axis = rules_.RowPosition(*spec);
-      if (!axis) continue;
-      std::vector<Tensor> pieces;
-      for (const Response& part : parts) {
-        const Tensor* piece = std::get_if<Tensor>(FindValue(part.*list, name));
-        AxisSizes no_rows = {{rules_.row_axis(), 0}};
-        if (piece == nullptr || piece->shape().size() != spec->shape.size() ||
-            spec->ShapeAt(no_rows, piece->shape()) !=
-                spec->ShapeAt(no_rows, std::get<Tensor>(value).shape())) {
-          return InvalidArgument("'", name,
-                                 "' differs in shape between the parts of a split request");
-        }
-        pieces.push_back(*piece);
-      }
-      value = Concatenate(pieces, *axis);
-    }
+  std::vector<const Value*> pieces(parts.size());
+  for (size_t i = 0; i < whole.outputs.size(); ++i) {
+    std::ranges::transform(parts, pieces.begin(),
+                           [&](const Response& part) { return &part.outputs[i].value; });
+    ASSIGN_OR_RETURN(whole.outputs[i].value, JoinRows(rules_, interface().outputs[i], pieces));
+  }
+  for (size_t i = 0; i < whole.watched.size(); ++i) {
+    Sighting& sighting = whole.watched[i];
+    std::ranges::transform(parts, pieces.begin(), [&](const Response& part) {
+      const bool seen =
+          i < part.watched.size() && part.watched[i].name == sighting.name && part.watched[i].value;
+      return seen ? &*part.watched[i].value : nullptr;
+    });
+    sighting.value.reset();
+    if (sighting.slot->uncroppable || std::ranges::count(pieces, nullptr) > 0) continue;
+    ASSIGN_OR_RETURN(sighting.value, JoinRows(rules_, *sighting.slot, pieces));
   }
   return whole;
 }

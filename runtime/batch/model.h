@@ -1,9 +1,11 @@
 #ifndef SEAM_RUNTIME_BATCH_MODEL_H_
 #define SEAM_RUNTIME_BATCH_MODEL_H_
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "runtime/batch/batcher.h"
 #include "runtime/bundle/bundle.h"
 
@@ -36,6 +38,7 @@ class Model {
 
   // Runs a request with more rows than the largest bucket, one part after another.
   void SubmitNextPart(std::unique_ptr<Parts> parts);
+  std::shared_ptr<const Probe> ProbeOfPart(Probe probe, int64_t first_row, int64_t rows) const;
   absl::StatusOr<Response> JoinParts(const std::vector<Response>& parts) const;
 
   const manifest::Manifest manifest_;

@@ -2,16 +2,33 @@
 #define SEAM_RUNTIME_BATCH_REQUEST_H_
 
 #include <atomic>
+#include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "runtime/exec/job.h"
 
 namespace seam {
+
+// A look inside a run. Values go by their names in the original model. Inside a loop that is
+// "name@TRIP", with a trip for each loop around it: "name@2@0".
+struct Probe {
+  std::set<std::string> names;  // Of the values to return.
+  bool everything = false;
+  // Once it has written one of these, the run goes on with the value given here.
+  std::map<std::string, Tensor> forced;
+  // Moves a value to wherever it is to be kept.
+  std::function<absl::StatusOr<Value>(Value)> keep = [](Value value) { return value; };
+  bool on_cpu = false;  // Device steps run their ONNX graphs.
+};
 
 struct Request {
   // An error once the caller has stopped waiting.
@@ -22,15 +39,20 @@ struct Request {
   absl::Time deadline = absl::InfiniteFuture();
   std::shared_ptr<const std::atomic<bool>> cancelled;
 
-  // Inner values to return too, by their names in the original model. Inside a loop that is
-  // "name@TRIP", with a trip for each loop around it: "name@2@0". Such a request runs alone.
-  std::set<std::string> watch;
+  std::shared_ptr<const Probe> probe;  // Such a request runs alone.
+};
+
+struct Sighting {
+  std::string name;
+  const ValueSpec* slot;
+  std::vector<int64_t> trips;
+  std::optional<Value> value;  // Empty if padding has made it another value.
 };
 
 struct Response {
   NamedValues outputs;
-  NamedValues watched;  // Those that the run wrote, in that order.
-  Usage usage;          // Of the whole batch.
+  std::vector<Sighting> watched;  // What the probe asked for, in the order of writing.
+  Usage usage;                    // Of the whole batch.
 };
 
 using Reply = absl::AnyInvocable<void(absl::StatusOr<Response>) &&>;

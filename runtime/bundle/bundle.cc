@@ -3,20 +3,12 @@
 #include <utility>
 
 #include "absl/strings/strip.h"
-#include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "runtime/base/sha256.h"
+#include "runtime/base/text_proto.h"
 
 namespace seam {
 namespace {
-
-struct FirstParseError : google::protobuf::io::ErrorCollector {
-  void AddError(int line, int /*column*/, const std::string& message) override {
-    if (text.empty()) text = absl::StrCat("line ", line + 1, ": ", message);
-  }
-
-  std::string text;
-};
 
 // Prints each value's description on one line, which makes a manifest a third as long.
 class OneLinePrinter : public google::protobuf::TextFormat::MessagePrinter {
@@ -53,23 +45,8 @@ AxisSizes SizesOf(const manifest::Variant& variant) {
 }
 
 absl::StatusOr<manifest::Manifest> Bundle::ParseManifest(absl::string_view text) {
-  const std::string content(absl::StripPrefix(text, "\xEF\xBB\xBF"));  // Windows editors add it.
-  google::protobuf::TextFormat::Parser parser;
-  FirstParseError error;
-  parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(100);
   manifest::Manifest manifest;
-  const bool parsed = parser.ParseFromString(content, &manifest);
-  // The version stands first, so a newer bundle is known as such even if the rest is not.
-  if (manifest.format_version() > kBundleFormatVersion) {
-    return InvalidArgument("format version ", manifest.format_version(),
-                           " is newer than this Seam reads (", kBundleFormatVersion,
-                           "); upgrade Seam");
-  }
-  if (!parsed) return InvalidArgument(error.text);
-  if (manifest.format_version() == 0) {
-    return InvalidArgument("it must begin with \"format_version: ", kBundleFormatVersion, "\"");
-  }
+  RETURN_IF_ERROR(ParseVersionedText(text, kBundleFormatVersion, manifest));
   return manifest;
 }
 

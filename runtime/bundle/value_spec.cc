@@ -12,7 +12,9 @@ absl::StatusOr<ValueSpec> ValueSpec::Parse(const manifest::ValueInfo& info, cons
                  .dtype = DTypeFromName(info.type()),
                  .any_rank = info.any_rank(),
                  .sequence = info.kind() == manifest::ValueInfo::SEQUENCE,
-                 .optional = info.optional()};
+                 .optional = info.optional(),
+                 .uncroppable = info.uncroppable()};
+  if (info.has_image()) spec.image = info.image();
   if (spec.name.empty()) return InvalidArgument("a value has no name");
   if (spec.dtype == DType::kUnknown) {
     return InvalidArgument("'", spec.name, "': '", info.type(),
@@ -46,6 +48,12 @@ Shape ValueSpec::ShapeAt(const AxisSizes& sizes, const Shape& actual) const {
     result[i] = size.value_or(i < actual.size() ? actual[i] : 0);
   }
   return result;
+}
+
+void ValueSpec::LearnAxes(const Shape& actual, AxisSizes& sizes) const {
+  for (size_t i = 0; i < std::min(actual.size(), shape.size()); ++i) {
+    if (const auto axis = shape[i].value_or(0).AsAxis()) sizes.try_emplace(*axis, actual[i]);
+  }
 }
 
 Shape ValueSpec::StaticShape() const {

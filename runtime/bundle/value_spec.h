@@ -24,6 +24,8 @@ struct ValueSpec {
   // The shape at these axis sizes. What the manifest leaves open is taken from `actual`.
   Shape ShapeAt(const AxisSizes& sizes, const Shape& actual) const;
 
+  // Adds the sizes of those axes that stand alone in a position, and that `sizes` lacks.
+  void LearnAxes(const Shape& actual, AxisSizes& sizes) const;
   // With -1 for each size that varies.
   Shape StaticShape() const;
 
@@ -41,6 +43,8 @@ struct ValueSpec {
   bool sequence = false;
   bool optional = false;
   std::optional<Range> range;
+  bool uncroppable = false;
+  std::optional<manifest::Image> image;
 };
 
 // A view of the part that a run at `sizes` would have given, of a value from a padded run.

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "runtime/base/files.h"
 #include "runtime/tensor/value.h"
@@ -19,8 +20,10 @@ struct Port {
   std::string name;
 
   // With strides, the executor supplies a tensor of exactly this layout, for outputs too.
-  // Without, tensors are dense, a size may be -1, and the segment allocates its own outputs.
+  // Without, tensors are dense and a size may be -1. The segment then shapes its own outputs, and
+  // allocates those that have no `min_bytes`.
   Layout layout;
+  Shape largest;          // What each size that is -1 may reach, if the device says.
   bool any_rank = false;  // The layout's shape says nothing.
   bool sequence = false;
   bool optional = false;
@@ -28,10 +31,12 @@ struct Port {
   Memory* memory = nullptr;  // Null: the host's.
   size_t min_bytes = 0;      // Of the buffer, where the device wants more than the layout spans.
 
-  // The bytes between the elements must be zero, which in another segment's output they are not.
+  // The bytes between and after the elements must be zero, which in another segment's output they
+  // are not.
   bool zero_gaps = false;
 
   bool fixed() const { return !any_rank && !layout.strides.empty(); }
+  bool needs_buffer() const { return fixed() || min_bytes > 0; }
 };
 
 struct Signature {
@@ -58,7 +63,7 @@ class Segment {
 struct SegmentSource {
   absl::string_view onnx;
   Path converted;
-  std::string model;  // Which one, if that file packs several.
+  std::string model;  // Which one, if that file packs several models or gears.
 
   // The segment will run only a few times, so loading should not spend time on optimising it.
   bool throwaway = false;
@@ -71,8 +76,9 @@ struct DeviceInfo {
   std::string name;         // As --device takes it.
   std::string description;  // What really computes. A simulator or stand-in says so here.
   Precision precision = Precision::kFloat32;
-  int cores = 1;       // It gets a thread for each, so that many calls may run at once.
-  std::string target;  // The chip, as --target names it.
+  int cores = 1;           // It gets a thread for each, so that many calls may run at once.
+  std::string target;      // The chip, as --target names it.
+  std::string pack_flags;  // What else `pack` needs to convert for exactly this device.
 };
 
 // Outlives its segments.
@@ -83,6 +89,11 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Segment>> Load(const SegmentSource& source) = 0;
+  // The names of the shapes that a file was converted for, each of which loads as a model. Most
+  // files have one, without a name.
+  virtual absl::StatusOr<std::vector<std::string>> GearsOf(const Path& /*converted*/) {
+    return std::vector<std::string>(1);
+  }
 };
 
 }  // namespace seam

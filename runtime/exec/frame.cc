@@ -1,5 +1,6 @@
 #include "runtime/exec/frame.h"
 
+#include <optional>
 #include <utility>
 
 #include "runtime/kernels/convert.h"
@@ -57,6 +58,8 @@ absl::Status Frame::Announce(SlotId slot) {
   if (job.observer == nullptr || !job.observer->Wants(spec(slot))) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Value on_host, GetOnHost(slot));
   job.observer->Observe(spec(slot), trips, on_host);
+  if (std::optional<Tensor> other = job.observer->Replacement())
+    slots_[slot].content = Value(*std::move(other));
   return absl::OkStatus();
 }
 

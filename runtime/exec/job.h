@@ -3,6 +3,7 @@
 #define SEAM_RUNTIME_EXEC_JOB_H_
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -45,6 +46,8 @@ class Observer {
   // `trips` counts the loops around the slot, outermost first. The value is dense and on the host.
   virtual void Observe(const ValueSpec& slot, std::span<const int64_t> trips,
                        const Value& value) = 0;
+  // Asked after Observe. The run goes on with this in the value's place.
+  virtual std::optional<Tensor> Replacement() { return std::nullopt; }
 };
 
 struct Job {
@@ -58,6 +61,7 @@ struct Job {
   std::function<absl::Status()> interrupted;
 
   Observer* observer = nullptr;
+  bool on_cpu = false;            // Device steps run their ONNX graphs.
   int64_t max_trips = 1'000'000;  // Of each loop.
 };
 

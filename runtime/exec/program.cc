@@ -3,8 +3,9 @@
 #include <new>
 #include <utility>
 
-#include "absl/synchronization/notification.h"
+#include "absl/status/statusor.h"
 #include "absl/time/clock.h"
+#include "runtime/base/await.h"
 
 namespace seam {
 namespace {
@@ -59,19 +60,13 @@ void Program::Run(Job job, JobDone done) {
 }
 
 absl::StatusOr<JobResult> Program::RunAndWait(Job job) {
-  absl::StatusOr<JobResult> result;
-  absl::Notification done;
-  Run(std::move(job), [&](absl::StatusOr<JobResult> outcome) {
-    result = std::move(outcome);
-    done.Notify();
-  });
-  done.WaitForNotification();
-  return result;
+  return Await<absl::StatusOr<JobResult>>(
+      [&](JobDone done) { Run(std::move(job), std::move(done)); });
 }
 
 // A board that is too small for the model says so now, and not under load.
 absl::Status Program::ReserveFrames() {
-  const absl::MutexLock lock(&mutex_);
+  const MutexLock lock(&mutex_);
   for (int lane = 0; lane < processors_.lanes(); ++lane) {
     Frame& frame = *idle_frames_.emplace_back(std::make_unique<Frame>(code_.slots));
     std::vector<Tensor> held;
@@ -83,7 +78,7 @@ absl::Status Program::ReserveFrames() {
 }
 
 std::unique_ptr<Frame> Program::AcquireFrame() {
-  const absl::MutexLock lock(&mutex_);
+  const MutexLock lock(&mutex_);
   if (idle_frames_.empty()) return std::make_unique<Frame>(code_.slots);
   std::unique_ptr<Frame> frame = std::move(idle_frames_.back());
   idle_frames_.pop_back();
@@ -145,7 +140,7 @@ void Program::Complete(Execution run, const absl::Status& status) {
   const bool timed_out = run.frame->call.awaits_accelerator;
   timed_out ? void(run.frame->job = {}) : run.frame->Reset();
   {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     (timed_out ? timed_out_frames_ : idle_frames_).push_back(std::move(run.frame));
   }
   std::move(run.done)(std::move(result));

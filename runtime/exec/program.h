@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
+#include "runtime/base/mutex.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/bundle/interface.h"
 #include "runtime/exec/compiler.h"
@@ -53,7 +53,7 @@ class Program {
   const Code code_;
   const Processors processors_;
 
-  absl::Mutex mutex_;
+  Mutex mutex_;
   std::vector<std::unique_ptr<Frame>> idle_frames_ ABSL_GUARDED_BY(mutex_);
   // The device may yet write to their buffers.
   std::vector<std::unique_ptr<Frame>> timed_out_frames_ ABSL_GUARDED_BY(mutex_);

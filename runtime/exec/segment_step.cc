@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -79,24 +80,54 @@ absl::Status SegmentStep::LoadVariants(const manifest::Segment& segment, const A
   if (segment.variants().empty())
     return InvalidArgument("a device step needs at least one variant");
   for (const manifest::Variant& declared : segment.variants()) {
-    Variant& variant = variants_.emplace_back();
     for (const auto& entry : declared.sizes()) {
       if (!axes.contains(entry.axis()))
         return InvalidArgument("no input has the axis '", entry.axis(), "'");
-      variant.sizes[entry.axis()] = entry.size();
     }
-    if (accelerator == nullptr) continue;
-    if (declared.file().empty()) {
-      return absl::FailedPreconditionError(
-          "it is not converted; pack without --no-convert, or run with --device cpu");
+    if (accelerator == nullptr) {
+      variants_.push_back({SizesOf(declared), declared.up_to()});
+    } else {
+      RETURN_IF_ERROR(LoadConverted(declared, *accelerator));
     }
-    SegmentSource source{.model = declared.model()};
-    ASSIGN_OR_RETURN(source.converted, bundle_->Locate(declared.file()));
-    ASSIGN_OR_RETURN(variant.converted, Annotate(Bind(*accelerator, source), declared.file()));
   }
   std::ranges::stable_sort(variants_, {},
                            [](const Variant& variant) { return Volume(variant.sizes); });
   return absl::OkStatus();
+}
+
+absl::Status SegmentStep::LoadConverted(const manifest::Variant& declared, Device& accelerator) {
+  if (declared.file().empty()) {
+    return absl::FailedPreconditionError(
+        "it is not converted; pack without --no-convert, or run with --device cpu");
+  }
+  if (!located_.contains(declared.file())) {
+    ASSIGN_OR_RETURN(located_[declared.file()], bundle_->Locate(declared.file()));
+  }
+  const Path& path = located_[declared.file()];
+  std::vector<std::string> models = {declared.model()};
+  if (declared.model().empty()) {
+    ASSIGN_OR_RETURN(models, Annotate(accelerator.GearsOf(path), declared.file()));
+  }
+  for (const std::string& model : models) {
+    Variant variant{SizesOf(declared), declared.up_to()};
+    ASSIGN_OR_RETURN(
+        variant.converted,
+        Annotate(Bind(accelerator, {.converted = path, .model = model}), declared.file()));
+    if (declared.sizes().empty()) variant.sizes = SizesOfPorts(variant.converted);
+    variants_.push_back(std::move(variant));
+  }
+  return absl::OkStatus();
+}
+
+AxisSizes SegmentStep::SizesOfPorts(const Binding& binding) const {
+  AxisSizes sizes;
+  const std::vector<Port>& ports = binding.segment->signature().inputs;
+  for (size_t i = 0; i < wiring_.input_specs.size(); ++i) {
+    const size_t port = binding.input_ports[i];
+    if (port < ports.size() && ports[port].fixed())
+      wiring_.input_specs[i].LearnAxes(ports[port].layout.shape, sizes);
+  }
+  return sizes;
 }
 
 std::vector<const Port*> SegmentStep::LargestPorts() const {
@@ -105,7 +136,7 @@ std::vector<const Port*> SegmentStep::LargestPorts() const {
   const Signature& signature = variants_.back().converted.segment->signature();
   for (const auto* list : {&signature.inputs, &signature.outputs}) {
     for (const Port& port : *list) {
-      if (port.fixed() && port.memory != nullptr) ports.push_back(&port);
+      if (port.needs_buffer() && port.memory != nullptr) ports.push_back(&port);
     }
   }
   return ports;
@@ -126,9 +157,11 @@ absl::Status SegmentStep::LoadGraph() {
 
 size_t SegmentStep::ChooseVariant(const AxisSizes& sizes) const {
   const auto fits = [&](const Variant& variant) {
+    if (variant.up_to && HasEmptyValue(sizes)) return false;
     return std::ranges::all_of(variant.sizes, [&](const auto& entry) {
       const auto size = sizes.find(entry.first);
       if (size == sizes.end() || size->second > entry.second) return false;
+      if (variant.up_to) return true;
       const auto smallest = padded_from_.find(entry.first);
       return size->second >= (smallest == padded_from_.end()
                                   ? entry.second
@@ -136,6 +169,21 @@ size_t SegmentStep::ChooseVariant(const AxisSizes& sizes) const {
     });
   };
   return std::ranges::find_if(variants_, fits) - variants_.begin();
+}
+
+bool SegmentStep::HasEmptyValue(const AxisSizes& sizes) const {
+  const auto is_empty = [&](const ValueSpec& spec) {
+    return std::ranges::any_of(spec.shape, [&](const std::optional<Size>& size) {
+      return size && size->Evaluate(sizes).value_or(1) < 1;
+    });
+  };
+  return std::ranges::any_of(wiring_.input_specs, is_empty) ||
+         std::ranges::any_of(wiring_.output_specs, is_empty);
+}
+
+const AxisSizes& SegmentStep::CallSizes(const Frame& frame) const {
+  const Variant& variant = variants_[frame.call.variant];
+  return variant.up_to ? frame.job.sizes : variant.sizes;
 }
 
 const SegmentStep::Binding& SegmentStep::BindingOf(size_t variant) const {
@@ -168,7 +216,7 @@ absl::StatusOr<Value> SegmentStep::StageInput(Frame& frame, size_t input, const 
   if (frame.call.variant < variants_.size()) {
     if (spec.ShapeAt(frame.job.sizes, own) != own)
       return InvalidArgument("expected ", spec.ToString(), ", but got shape ", ShapeToString(own));
-    shape = spec.ShapeAt(variants_[frame.call.variant].sizes, own);
+    shape = spec.ShapeAt(CallSizes(frame), own);
     if (!std::ranges::equal(own, shape, std::less_equal()))
       return InvalidArgument(ShapeToString(own), " cannot be padded to ", ShapeToString(shape));
   }
@@ -183,7 +231,7 @@ absl::Status SegmentStep::Start(Frame& frame) {
   RETURN_IF_ERROR(frame.CheckInterrupted());
   Frame::Call& call = frame.call;
   call.step = wiring_.name;
-  call.variant = ChooseVariant(frame.job.sizes);
+  call.variant = frame.job.on_cpu ? variants_.size() : ChooseVariant(frame.job.sizes);
   if (call.variant < variants_.size()) {
     ++frame.usage.device_steps;
   } else if (!variants_.empty()) {
@@ -204,7 +252,7 @@ absl::Status SegmentStep::Start(Frame& frame) {
   }
   call.outputs.resize(signature.outputs.size());
   for (size_t port = 0; port < signature.outputs.size(); ++port) {
-    if (!signature.outputs[port].fixed()) continue;
+    if (!signature.outputs[port].needs_buffer()) continue;
     ASSIGN_OR_RETURN(call.outputs[port], AllocateFor(signature.outputs[port], frame.buffers));
   }
   call.awaits_accelerator = &binding != &graph_;
@@ -220,7 +268,7 @@ absl::Status SegmentStep::Finish(Frame& frame) const {
     const auto* tensor = std::get_if<Tensor>(&value);
     if (tensor != nullptr && call.variant < variants_.size()) {
       // Runtimes add axes of size one to outputs of low rank.
-      const Shape padded = spec.ShapeAt(variants_[call.variant].sizes, tensor->shape());
+      const Shape padded = spec.ShapeAt(CallSizes(frame), tensor->shape());
       ASSIGN_OR_RETURN(const Tensor logical,
                        Annotate(tensor->WithUnitAxes(padded), "output '", spec.original_name, "'"));
       ASSIGN_OR_RETURN(value, CropTo(logical, spec, frame.job.sizes));

@@ -1,11 +1,14 @@
 #ifndef SEAM_RUNTIME_EXEC_SEGMENT_STEP_H_
 #define SEAM_RUNTIME_EXEC_SEGMENT_STEP_H_
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "proto/manifest.pb.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/bundle/interface.h"
 #include "runtime/exec/frame.h"
@@ -46,22 +49,31 @@ class SegmentStep {
 
   struct Variant {
     AxisSizes sizes;
+    bool up_to = false;
     Binding converted;  // Empty without an accelerator.
   };
 
   absl::StatusOr<Binding> Bind(Device& device, const SegmentSource& source) const;
   absl::Status LoadVariants(const manifest::Segment& segment, const AxisSet& axes,
                             Device* accelerator);
+  absl::Status LoadConverted(const manifest::Variant& declared, Device& accelerator);
+  // What a variant's ports say of the axes.
+  AxisSizes SizesOfPorts(const Binding& binding) const;
   absl::Status LoadGraph();
 
   // The smallest variant that fits, or the number of variants.
   size_t ChooseVariant(const AxisSizes& sizes) const;
+  bool HasEmptyValue(const AxisSizes& sizes) const;
+  // The sizes that the frame's call really runs at.
+  const AxisSizes& CallSizes(const Frame& frame) const;
   const Binding& BindingOf(size_t variant) const;
   absl::StatusOr<Value> StageInput(Frame& frame, size_t input, const Port& port) const;
 
   Wiring wiring_;
   AxisSizes padded_from_;          // For each axis that may be padded, the smallest size that may.
   std::vector<Variant> variants_;  // Smallest first. None for a `cpu` step.
+
+  std::map<std::string, Path> located_;  // Gears share a file, whose checksum is read once.
 
   // The ONNX graph on the CPU. Beside an accelerator it is loaded only if a request needs it.
   std::shared_ptr<const Bundle> bundle_;

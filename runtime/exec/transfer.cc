@@ -1,6 +1,7 @@
 #include "runtime/exec/transfer.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -88,10 +89,15 @@ absl::StatusOr<Tensor> ToPort(const Mosaic& mosaic, const Shape& shape, const Po
                               BufferPool& pool) {
   const Layout wanted = WantedLayout(port, shape);
   ASSIGN_OR_RETURN(const Tensor logical, Tensor(wanted, {}).WithUnitAxes(shape));
-  const size_t bytes = std::max(wanted.ByteSpan(), port.min_bytes);
+  const size_t capacity = std::max(wanted.ByteSpan(), port.min_bytes);
+  const size_t bytes = port.zero_gaps ? capacity : wanted.ByteSpan();
   const bool strings = wanted.dtype == DType::kString;
-  ASSIGN_OR_RETURN(Buffer buffer, strings ? Tensor::Allocate(wanted.dtype, shape).buffer()
-                                          : pool.Acquire(port.memory, bytes));
+  ASSIGN_OR_RETURN(Buffer buffer,
+                   strings ? Tensor::Allocate(wanted.dtype, shape).buffer()
+                           // A pool would otherwise fill with one buffer of each size.
+                           : pool.Acquire(port.memory, port.needs_buffer() || port.memory == nullptr
+                                                           ? capacity
+                                                           : std::bit_ceil(capacity)));
   const Buffer writable = port.memory == nullptr || port.memory->addressable()
                               ? Buffer{buffer.data, bytes}
                               : AllocateOnHost(bytes);
@@ -105,7 +111,8 @@ absl::StatusOr<Tensor> ToPort(const Mosaic& mosaic, const Shape& shape, const Po
 
 absl::StatusOr<Tensor> AllocateFor(const Port& port, BufferPool& pool) {
   ASSIGN_OR_RETURN(Buffer buffer,
-                   pool.Acquire(port.memory, std::max(port.layout.ByteSpan(), port.min_bytes)));
+                   pool.Acquire(port.memory, std::max(port.fixed() ? port.layout.ByteSpan() : 0,
+                                                      port.min_bytes)));
   return Tensor(port.layout, std::move(buffer));
 }
 

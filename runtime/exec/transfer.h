@@ -33,7 +33,7 @@ absl::StatusOr<Tensor> ToPort(const Tensor& tensor, const Shape& shape, const Po
 absl::StatusOr<Tensor> ToPort(const Mosaic& mosaic, const Shape& shape, const Port& port,
                               BufferPool& pool);
 
-// For a fixed output port.
+// For an output port that needs a buffer.
 absl::StatusOr<Tensor> AllocateFor(const Port& port, BufferPool& pool);
 
 }  // namespace seam

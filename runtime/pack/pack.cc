@@ -166,7 +166,8 @@ class Packer {
       }
     }
     RETURN_IF_ERROR(ChooseBuckets(steps));
-    for (const DeviceStep& step : steps) RETURN_IF_ERROR(AddVariants(step, interface_.buckets));
+    for (const DeviceStep& step : steps)
+      RETURN_IF_ERROR(AddVariants(step, interface_.buckets, options_.target->shapes));
     for (const manifest::PaddedAxis& padded : manifest().batching().padded_axes()) {
       if (padded.basis() == manifest::PaddedAxis::ACCEPTED &&
           !interface_.buckets.contains(padded.axis())) {

@@ -3,6 +3,7 @@
 #define SEAM_RUNTIME_PACK_TARGET_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <memory>
 #include <string>
@@ -27,6 +28,9 @@ struct OpSupport {
   absl::string_view limit;                   // What `holds` asks for, to follow "only".
 };
 
+// How many shapes one converted file takes.
+enum class ShapeSupport : uint8_t { kOne, kGears, kRanges };
+
 class Converter;
 
 struct Target {
@@ -39,6 +43,7 @@ struct Target {
   std::string device;  // That runs its bundles.
   Precision precision = Precision::kFloat32;
   std::shared_ptr<const Converter> converter;  // Null: Seam cannot drive it.
+  ShapeSupport shapes = ShapeSupport::kOne;
   std::vector<OpSupport> operators;
   std::vector<DType> types;  // Of all tensors but constants.
 
@@ -53,6 +58,8 @@ struct Target {
 
   // The converter is given one shape at a time, and computes what does not depend on data.
   bool folds_shapes = false;
+  // Nodes that could overflow fp16 are kept in fp32 without being asked.
+  bool guards_fp16 = false;
 };
 
 }  // namespace seam

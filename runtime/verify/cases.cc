@@ -1,14 +1,28 @@
 #include "runtime/verify/cases.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
+#include "runtime/base/text_proto.h"
 #include "runtime/tensor/npy.h"
 #include "runtime/tensor/npz.h"
 #include "runtime/tensor/onnx_tensor.h"
 
 namespace seam {
 namespace {
+
+constexpr char kLabelFile[] = "reference.txtpb";
+constexpr uint32_t kReferenceFormatVersion = 1;
+
+absl::StatusOr<reference::Label> ReadLabel(const Path& path) {
+  reference::Label label;
+  if (!Exists(path)) return label;
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  RETURN_IF_ERROR(
+      Annotate(ParseVersionedText(text, kReferenceFormatVersion, label), path.string()));
+  return label;
+}
 
 bool IsCaseFolder(const Path& path) {
   return Exists(path / "inputs.npz") || Exists(path / "input_0.pb") || Exists(path / "output_0.pb");
@@ -53,6 +67,7 @@ absl::StatusOr<std::vector<Path>> FindCases(const Path& path) {
 
 absl::StatusOr<Case> ReadCase(const Path& path, const Interface& interface) {
   Case found;
+  ASSIGN_OR_RETURN(found.label, ReadLabel(path / kLabelFile));
   if (IsFolder(path) && (Exists(path / "inputs.npz") || Exists(path / "expected.npz"))) {
     ASSIGN_OR_RETURN(found.inputs, ReadNpz(path / "inputs.npz"));
     if (Exists(path / "expected.npz")) {
@@ -85,6 +100,34 @@ absl::StatusOr<Value> ReadValueFile(const Path& path, const ValueSpec& spec) {
   if (path.extension() == ".pb")
     return Annotate(ParseOnnxValue(bytes, spec.sequence, spec.optional), path.string());
   return Annotate(ParseNpy(bytes), path.string());
+}
+
+absl::StatusOr<Case> RecordCase(Model& model, NamedValues inputs, bool on_cpu) {
+  ASSIGN_OR_RETURN(Response response,
+                   model.SubmitAndWait({.inputs = inputs,
+                                        .probe = std::make_shared<const Probe>(
+                                            Probe{.everything = true, .on_cpu = on_cpu})}));
+  Case recorded{.inputs = std::move(inputs)};
+  for (Sighting& seen : response.watched) {
+    const bool computed = FindValue(recorded.inputs, seen.name) == nullptr ||
+                          FindValue(response.outputs, seen.name) != nullptr;
+    if (seen.value && computed)
+      recorded.references.push_back({std::move(seen.name), *std::move(seen.value)});
+  }
+  return recorded;
+}
+
+absl::Status WriteCase(const Path& folder, Case written) {
+  std::erase_if(written.references, [](const NamedValue& named) {
+    const auto* tensor = std::get_if<Tensor>(&named.value);
+    return tensor == nullptr;
+  });
+  written.label.set_format_version(kReferenceFormatVersion);
+  std::string label;
+  google::protobuf::TextFormat::PrintToString(written.label, &label);
+  RETURN_IF_ERROR(WriteFile(folder / kLabelFile, label));
+  RETURN_IF_ERROR(WriteNpz(folder / "inputs.npz", written.inputs));
+  return WriteNpz(folder / "expected.npz", written.references);
 }
 
 }  // namespace seam

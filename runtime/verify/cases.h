@@ -5,7 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "proto/reference.pb.h"
 #include "runtime/base/files.h"
+#include "runtime/batch/model.h"
 #include "runtime/bundle/interface.h"
 
 namespace seam {
@@ -13,7 +17,14 @@ namespace seam {
 struct Case {
   NamedValues inputs;
   NamedValues references;
+  reference::Label label;
 };
+
+// Runs the inputs, and takes every value that the model exposes as a reference.
+absl::StatusOr<Case> RecordCase(Model& model, NamedValues inputs, bool on_cpu = false);
+
+// Writes a case's folder. Sequences and empty optionals are left out of the references.
+absl::Status WriteCase(const Path& folder, Case written);
 
 // The cases that `path` names: itself, or those inside it. A case is a folder with inputs.npz and
 // expected.npz, an ONNX test_data_set_N folder, or, having no references, an npz or npy file.

@@ -68,6 +68,7 @@ class ErrorSums {
   void Report(report::Tensor& report) const {
     report.set_passed(outside_ == 0);
     report.set_max_abs(max_error_);
+    report.set_measured(true);
     report.set_mean_abs(error_ / static_cast<double>(std::max<int64_t>(count_, 1)));
     report.set_relative_l2(squared_error_ == 0 ? 0 : std::sqrt(squared_error_ / squared_expected_));
     const double norms = std::sqrt(squared_actual_) * std::sqrt(squared_expected_);

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <utility>
 
-#include "absl/synchronization/notification.h"
+#include "runtime/base/await.h"
 #include "runtime/verify/compare.h"
 
 namespace seam {
@@ -24,7 +25,8 @@ report::Case Judge(const Model& model, const absl::StatusOr<Response>& response,
   std::map<absl::string_view, const Value*> unmatched;
   for (const auto& [name, value] : references) unmatched.emplace(name, &value);
   const bool distinct = unmatched.size() == references.size();
-  for (const auto& [name, value] : response->watched) {
+  for (const auto& [name, slot, trips, seen] : response->watched) {
+    const Value value = seen.value_or(Value());
     const auto reference = unmatched.extract(name);
     if (reference.empty()) continue;
     *result.add_tensors() = Compare(name, value, *reference.mapped(),
@@ -58,7 +60,9 @@ report::Case Judge(const Model& model, const absl::StatusOr<Response>& response,
 
 void VerifyCase(Model& model, Request request, NamedValues references,
                 absl::AnyInvocable<void(report::Case) &&> done) {
-  for (const NamedValue& reference : references) request.watch.insert(reference.name);
+  auto probe = std::make_shared<Probe>();
+  for (const NamedValue& reference : references) probe->names.insert(reference.name);
+  request.probe = probe;
   model.Submit(std::move(request),
                [&model, references = std::move(references),
                 done = std::move(done)](const absl::StatusOr<Response>& response) mutable {
@@ -67,14 +71,9 @@ void VerifyCase(Model& model, Request request, NamedValues references,
 }
 
 report::Case VerifyCaseAndWait(Model& model, NamedValues inputs, NamedValues references) {
-  report::Case result;
-  absl::Notification done;
-  VerifyCase(model, {.inputs = std::move(inputs)}, std::move(references), [&](report::Case judged) {
-    result = std::move(judged);
-    done.Notify();
+  return Await<report::Case>([&](auto done) {
+    VerifyCase(model, {.inputs = std::move(inputs)}, std::move(references), std::move(done));
   });
-  done.WaitForNotification();
-  return result;
 }
 
 void Conclude(report::Verification& verification) {

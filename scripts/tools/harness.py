@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,6 +73,15 @@ def triton_inputs(inputs: Tensors) -> list[Any]:
 def infer(client: Any, model: str, inputs: Tensors, **options: Any) -> Tensors:
     result = client.infer(model, triton_inputs(inputs), **options)
     return {output.name: result.as_numpy(output.name) for output in result.get_response().outputs}
+
+
+def infer_at_once(
+    daemon: Daemon, model: str, requests: Sequence[Tensors]
+) -> tuple[list[Tensors], int]:
+    """The answers to concurrent requests, and how many batches the model has run."""
+    with triton.InferenceServerClient(daemon.address) as client, ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda inputs: infer(client, model, inputs), requests))
+        return answers, client.get_inference_statistics(model).model_stats[0].execution_count
 
 
 class Reference:

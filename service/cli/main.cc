@@ -77,6 +77,8 @@ void AddPackOptions(CLI::App& command, PackArguments& arguments) {
       ->check(CLI::IsMember({"refuse", "cpu"}));
   AddRepeated(command, "--cpu", options.on_cpu, "NODE_OR_OP",
               "Keep this node or operator off the device");
+  AddRepeated(command, "--try", arguments.tried, "OP",
+              "Offer this operator to the converter, whatever Seam's table says");
   AddRepeated(command, "--cut", options.cuts, "TENSOR",
               "End a segment at this tensor, which exposes it");
   command.add_flag("--keep-crumbs", options.keep_crumbs,
@@ -93,6 +95,19 @@ void AddConversionOptions(CLI::App& command, PackArguments& arguments) {
       .add_option("--converter", conversion.command,
                   "A shell command to run in place of the vendor's tool")
       ->type_name("COMMAND");
+  command
+      .add_option("--converter-python", conversion.python,
+                  "A shell command that starts hb_mapper's own Python")
+      ->type_name("COMMAND")
+      ->envname("SEAM_CONVERTER_PYTHON");
+  command.add_option("--soc", conversion.soc, "The exact Ascend chip, such as Ascend310B4")
+      ->envname("SEAM_SOC");
+  command.add_option("--host-cpu", conversion.host_cpu, "The processor beside an Ascend chip")
+      ->check(CLI::IsMember({"aarch64", "x86_64"}));
+  command.add_option("--aipp", conversion.aipp, "atc's image preprocessing for the first input")
+      ->type_name("FILE");
+  command.add_flag("--no-fp16-guard", conversion.unguarded,
+                   "Leave in fp16 even nodes that could overflow it");
   AddRepeated(command, "--converter-option", conversion.options, "KEY=VALUE",
               "A setting for the vendor's tool");
   AddRepeated(command, "--precision", conversion.precisions, "NODE=int16|fp32",

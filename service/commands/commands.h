@@ -15,6 +15,7 @@ namespace seam {
 struct PackArguments {
   std::vector<Path> models;  // One ONNX file, or converted files of one model.
   std::string target;
+  std::vector<std::string> tried;  // Operators to add to the target's table.
   PackOptions options;
   ConvertOptions conversion;
   WrapOptions wrapping;

@@ -1,6 +1,7 @@
 #include "runtime/pack/pack.h"
 
 #include <iostream>
+#include <string>
 #include <utility>
 
 #include "drivers/registry.h"
@@ -13,7 +14,12 @@ namespace seam {
 namespace {
 
 absl::StatusOr<Packed> PackFile(const PackArguments& arguments, PackOptions options, bool convert) {
-  ASSIGN_OR_RETURN(options.target, FindTarget(arguments.target));
+  ASSIGN_OR_RETURN(const Target* known, FindTarget(arguments.target));
+  Target target = *known;
+  for (const std::string& op : arguments.tried) {
+    if (!known->is_cpu()) target.operators.insert(target.operators.begin(), {.ops = op});
+  }
+  options.target = &target;
   const Path& path = arguments.models.front();
   if (const Driver* driver = DriverOfFile(ConvertedFile::Parse(path).path)) {
     if (driver->device != options.target->device)

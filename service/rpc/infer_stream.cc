@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "absl/synchronization/mutex.h"
+#include "runtime/base/mutex.h"
 #include "service/rpc/wire.h"
 
 namespace seam {
@@ -22,20 +22,20 @@ class InferStream : public grpc::ServerBidiReactor<inference::ModelInferRequest,
   // The stream lives until both gRPC and its last request are done with it.
   void Start(std::shared_ptr<InferStream> self) {
     self_ = std::move(self);
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     Advance();
   }
 
   void OnReadDone(bool ok) override {
     if (ok) Submit();
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     reading_ = false;
     input_ended_ = !ok;
     Advance();
   }
 
   void OnWriteDone(bool ok) override {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(&mutex_);
     writing_ = false;
     unsent_bytes_ -= answers_.front()->bytes;
     answers_.pop_front();
@@ -59,7 +59,7 @@ class InferStream : public grpc::ServerBidiReactor<inference::ModelInferRequest,
   void Submit() {
     const auto answer = std::make_shared<Answer>();
     {
-      const absl::MutexLock lock(&mutex_);
+      const MutexLock lock(&mutex_);
       if (ended_) return;
       answers_.push_back(answer);
     }
@@ -69,7 +69,7 @@ class InferStream : public grpc::ServerBidiReactor<inference::ModelInferRequest,
           [this, self = self_, answer](absl::Status status) {
             answer->message.set_error_message(std::string(status.message()));
             answer->bytes = answer->message.ByteSizeLong();
-            const absl::MutexLock lock(&mutex_);
+            const MutexLock lock(&mutex_);
             answer->status = std::move(status);
             unsent_bytes_ += answer->bytes;
             Advance();
@@ -109,7 +109,7 @@ class InferStream : public grpc::ServerBidiReactor<inference::ModelInferRequest,
   std::shared_ptr<InferStream> self_;
   inference::ModelInferRequest request_;
 
-  absl::Mutex mutex_;
+  Mutex mutex_;
   std::deque<std::shared_ptr<Answer>> answers_ ABSL_GUARDED_BY(mutex_);
   size_t unsent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   bool reading_ ABSL_GUARDED_BY(mutex_) = false;

@@ -1,6 +1,7 @@
 """From ONNX through the converter and the Horizon driver, on stand-ins and the vendor's tools."""
 
 import json
+import subprocess
 
 import numpy as np
 import onnx
@@ -8,7 +9,7 @@ import pytest
 
 from conftest import floats, write_model
 from tools import demo
-from tools.harness import BOARD, HOST, ROOT, Reference, seam, write_case
+from tools.harness import BOARD, HOST, ROOT, Reference, infer_at_once, seam, serve, write_case
 
 CHAIN = "(float[1, 4, 4, 4] x) => (y) { a = Relu(x) b = Tanh(a) c = Add(b, x) y = Relu(c) }"
 REAL = [pytest.param(f"real/rdk-x{n}", marks=pytest.mark.slow) for n in (3, 5)]
@@ -78,7 +79,9 @@ def test_the_demos_model_converts_once_and_verifies(project):
     demo.write_model(project.model, np.random.default_rng(0))
     project.record({"audio": floats(1, 4, 1, 16) / 2}, {"audio": floats(2, 4, 1, 9) / 2})
     flags = ["--dim", "batch=2", "--dim", "time=16"]
-    assert "input 'audio' runs from -" in project.pack(*flags)["conversion"][0]
+    notes = project.pack(*flags)["conversion"]
+    assert "input 'audio' runs from -" in notes[0]
+    assert ("not measured" if project.target == "rdk-s100" else "at worst cosine") in notes[-2]
     project.assert_verifies()
     assert "ran 0 times" in project.pack(*flags)["conversion"][-1]
     assert "nodes accelerated" in project.seam("info", project.bundle).stdout
@@ -187,3 +190,69 @@ def test_an_x3_does_not_clip_what_a_large_pool_averages(project):
     project.record({"x": floats(1, 8, 57, 80) + np.float32(0.1)})
     assert ("cpu", "GlobalAveragePool") in outline(project.pack())
     project.assert_verifies()
+
+
+@pytest.mark.parametrize("project", ["standin/rdk-x3", *REAL], indirect=True)
+def test_a_wrong_entry_in_the_table_is_learnt_from_the_converter(project):
+    write_model(
+        project.model, "(float[1, 8, 4, 4] x) => (y) { a = Tanh(x) b = Shrink(a) y = Tanh(b) }"
+    )
+    project.record({"x": floats(1, 8, 4, 4) * 3})
+    assert (
+        "Shrink"
+        in project.seam(
+            "plan", project.model, "--target", project.target, "--try", "Shrink", "--json"
+        ).stdout.split('"cpu"')[0]
+    )
+    plan = project.pack("--try", "Shrink")
+    assert outline(plan) == [("device", "Tanh"), ("cpu", "Shrink"), ("device", "Tanh")]
+    assert "ran 0 times" in project.pack("--try", "Shrink")["conversion"][-1]
+
+
+@pytest.mark.parametrize("project", REAL, indirect=True)
+def test_a_batch_of_four_from_the_vendors_own_flow_merges_requests(project, tmp_path):
+    model = onnx.load(
+        write_model(
+            project.model, "(float[4, 8, 6, 6] x) => (float[4, 8, 6, 6] y) { y = Conv(x, w) }", 11
+        )
+    )
+    model.ir_version = 7
+    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(8, 8, 1, 1), "w"))
+    onnx.save(model, project.model)
+    (tmp_path / "cal").mkdir()
+    floats(4, 8, 6, 6).tofile(tmp_path / "cal/0.raw")
+    (tmp_path / "m.yaml").write_text(f"""
+model_parameters:
+  onnx_model: m.onnx
+  march: {"bernoulli2" if project.target == "rdk-x3" else "bayes-e"}
+  working_dir: out
+  output_model_file_prefix: m
+input_parameters:
+  input_type_train: featuremap
+  input_type_rt: featuremap
+  input_layout_train: NCHW
+  input_layout_rt: NCHW
+calibration_parameters: {{cal_data_dir: cal, cal_data_type: float32, calibration_type: max}}
+compiler_parameters: {{optimize_level: O0}}
+""")
+    mapper = ["hb_mapper", "makertbin", "--config", "m.yaml", "--model-type", "onnx"]
+    subprocess.run([*project.program[:2], *mapper], cwd=tmp_path, check=True)
+    project.seam(
+        "pack",
+        tmp_path / "out/m.bin",
+        "--target",
+        project.target,
+        "--rows",
+        0,
+        "-o",
+        project.bundle,
+    )
+    rows = floats(4, 8, 6, 6)
+    expected = Reference(project.model)({"x": rows})["y"]
+    with serve(project.bundle, program=project.program) as daemon:
+        answers, batches = infer_at_once(daemon, "m", [{"x": rows[i % 4][None]} for i in range(16)])
+    assert batches < 16
+    for i, answer in enumerate(answers):
+        np.testing.assert_allclose(
+            answer["y"][0], expected[i % 4], atol=0.05 * np.abs(expected).max()
+        )

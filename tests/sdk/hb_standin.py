@@ -136,6 +136,7 @@ def main():
     name = parameters["output_model_file_prefix"] + (".hbm" if nash else ".bin")
     path = Path(parameters["working_dir"], name)
     path.parent.mkdir(exist_ok=True)
+    path.with_name(f"{path.stem}_quantized_model.onnx").write_bytes(body)
     path.write_bytes(protobuf_field(5, b"") + protobuf_field(15, text.encode() + body))
 
 

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <latch>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/synchronization/blocking_counter.h"
-#include "absl/synchronization/notification.h"
 #include "drivers/registry.h"
 #include "onnx/defs/parser.h"
 #include "runtime/pack/graph/model_file.h"
@@ -67,17 +66,17 @@ std::string Outline(const report::Plan& plan) { return OutlineSteps(plan.steps()
 
 std::vector<absl::StatusOr<Response>> OnCpu::Together(std::vector<Request> requests) {
   std::vector<absl::StatusOr<Response>> responses(requests.size());
-  absl::BlockingCounter unanswered(static_cast<int>(requests.size()));
-  const auto queued = std::make_shared<absl::Notification>();
-  threads.Post([queued] { queued->WaitForNotification(); });
+  std::latch unanswered(static_cast<int>(requests.size()));
+  const auto queued = std::make_shared<std::latch>(1);
+  threads.Post([queued] { queued->wait(); });
   for (size_t i = 0; i < requests.size(); ++i) {
     model->Submit(std::move(requests[i]), [&, i](absl::StatusOr<Response> response) {
       responses[i] = std::move(response);
-      unanswered.DecrementCount();
+      unanswered.count_down();
     });
   }
-  queued->Notify();
-  unanswered.Wait();
+  queued->count_down();
+  unanswered.wait();
   return responses;
 }
 

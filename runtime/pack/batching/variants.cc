@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/manifest.pb.h"
+
 namespace seam {
 namespace {
 
@@ -35,16 +37,19 @@ std::vector<std::string> CompleteBuckets(std::span<const DeviceStep> steps,
   return missing;
 }
 
-absl::Status AddVariants(const DeviceStep& step, const Buckets& buckets) {
+absl::Status AddVariants(const DeviceStep& step, const Buckets& buckets, ShapeSupport support) {
   constexpr size_t kMaxVariants = 1024;
+  const bool ranges = support == ShapeSupport::kRanges && !step.axes.empty();
   std::vector<manifest::Variant> variants(1);
+  variants.front().set_up_to(ranges);
   for (const std::string& axis : step.axes) {
     if (variants.size() * buckets.at(axis).size() > kMaxVariants) {
       return InvalidArgument("the buckets combine to more than ", kMaxVariants,
                              " shapes for one segment; give fewer");
     }
     for (const manifest::Variant& partial : std::exchange(variants, {})) {
-      for (const int64_t size : buckets.at(axis)) {
+      for (const int64_t size :
+           std::span(buckets.at(axis)).last(ranges ? 1 : buckets.at(axis).size())) {
         manifest::Variant::AxisSize& entry = *variants.emplace_back(partial).add_sizes();
         entry.set_axis(axis);
         entry.set_size(size);
@@ -61,7 +66,7 @@ AxisSet AxesMostlyOnCpu(std::span<const DeviceStep> steps, const manifest::Batch
   for (const DeviceStep& step : steps) {
     for (const std::string& axis : step.axes) {
       const bool padded =
-          axis == batching.row_axis() ||
+          step.segment->variants(0).up_to() || axis == batching.row_axis() ||
           std::ranges::count(step.segment->padded_axes(), axis) > 0 ||
           std::ranges::count(batching.padded_axes(), axis, &manifest::PaddedAxis::axis) > 0;
       if (!padded && 2 * std::ssize(buckets.at(axis)) < buckets.at(axis).back()) axes.insert(axis);

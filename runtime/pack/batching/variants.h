@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "runtime/pack/batching/axes.h"
 #include "runtime/pack/partition/steps.h"
 
@@ -18,8 +19,8 @@ std::vector<std::string> CompleteBuckets(std::span<const DeviceStep> steps,
                                          const Interface& interface, const std::string& row_axis,
                                          Buckets& buckets);
 
-// One variant for each combination of the step's axes' buckets.
-absl::Status AddVariants(const DeviceStep& step, const Buckets& buckets);
+// One variant for each combination of the step's axes' buckets, or one for the whole range.
+absl::Status AddVariants(const DeviceStep& step, const Buckets& buckets, ShapeSupport support);
 
 // The axes along which most sizes would fit no variant of some step.
 AxisSet AxesMostlyOnCpu(std::span<const DeviceStep> steps, const manifest::Batching& batching,

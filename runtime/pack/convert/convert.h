@@ -2,6 +2,7 @@
 #define SEAM_RUNTIME_PACK_CONVERT_CONVERT_H_
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -16,9 +17,16 @@ Path DefaultCacheFolder();
 // Strings are spelled as on the command line.
 struct ConvertOptions {
   std::string command;
-  std::vector<std::string> options;          // KEY=VALUE
-  std::vector<std::string> precisions;       // NODE=int16
-  int jobs = std::min(AvailableCores(), 4);  // Each may take gigabytes.
+  std::string python;
+  std::string soc;
+  std::string host_cpu;
+  Path aipp;
+  std::vector<std::string> options;     // KEY=VALUE
+  std::vector<std::string> precisions;  // NODE=int16
+  bool unguarded = false;               // Leave in fp16 even what could overflow it.
+  // Each may take gigabytes, and atc often runs on the board itself.
+  int jobs = static_cast<int>(
+      std::clamp<int64_t>(PhysicalMemory() / (int64_t{6} << 30), 1, std::min(AvailableCores(), 4)));
   Path cache = DefaultCacheFolder();
 };
 

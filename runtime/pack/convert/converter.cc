@@ -12,11 +12,13 @@
 namespace seam {
 
 absl::StatusOr<ToolRun> RunTool(const std::string& tool, std::vector<std::string> arguments,
-                                const ConverterSettings& settings, const Path& folder) {
+                                const ConverterSettings& settings, const Path& folder,
+                                const std::vector<std::string>& default_environment) {
   arguments.insert(arguments.begin(), tool);
   if (!settings.command.empty())
     arguments.insert(arguments.begin(), {"sh", "-c", settings.command + " \"$@\""});
-  const absl::StatusOr<int> status = RunProgram(arguments, folder, folder / "console.log");
+  const absl::StatusOr<int> status =
+      RunProgram(arguments, folder, folder / "console.log", default_environment);
   if (!status.ok()) {
     return absl::FailedPreconditionError(
         absl::StrCat(status.status().message(),

@@ -3,26 +3,37 @@
 #define SEAM_RUNTIME_PACK_CONVERT_CONVERTER_H_
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "onnx/onnx_pb.h"
 #include "proto/conversion.pb.h"
 #include "runtime/base/files.h"
+#include "runtime/device/device.h"
 #include "runtime/tensor/value.h"
 
 namespace seam {
 
 struct ConverterSettings {
-  std::string command;  // Shell text to run in place of the tool. Empty: the tool, from PATH.
+  std::string command;   // Shell text to run in place of the tool. Empty: the tool, from PATH.
+  std::string python;    // Shell text that starts the tool's own Python.
+  std::string soc;       // The exact chip.
+  std::string host_cpu;  // The board's processor.
+  std::string aipp;      // Ascend's image preprocessing of the first input, as its file has it.
   std::map<std::string, std::string> options;
   std::map<std::string, std::string> precisions;  // By node.
 };
 
-struct ConversionJob {
-  onnx::ModelProto graph;                // Of fixed shapes.
-  std::vector<NamedValues> calibration;  // In the order of its inputs.
+using InputShapes = std::map<std::string, Shape>;
 
+struct ConversionJob {
+  onnx::ModelProto graph;  // Its sizes are fixed, unless there are several `shapes`.
+  // Each set of shapes to convert for or, of a `range`, the smallest and the largest.
+  std::vector<InputShapes> shapes;
+  bool range = false;
+  std::vector<NamedValues> calibration;  // For int8, in the order of its inputs.
   // Stacking several samples along their first axis would change the results.
   bool mixes_rows = false;
 };
@@ -42,6 +53,15 @@ class Converter {
   virtual absl::StatusOr<conversion::Result> Convert(ConversionJob job,
                                                      const ConverterSettings& settings,
                                                      const Path& folder) const = 0;
+
+  // The most gears that one file of this graph may have.
+  virtual size_t MaxGears(const onnx::GraphProto& /*graph*/) const { return 1; }
+
+  // A device on the host that loads a result's `emulation`, and keeps its files in `folder`.
+  virtual absl::StatusOr<std::unique_ptr<Device>> OpenEmulator(
+      const ConverterSettings& /*settings*/, const Path& /*folder*/) const {
+    return absl::UnimplementedError("the converter has no emulator");
+  }
 };
 
 struct ToolRun {
@@ -51,7 +71,8 @@ struct ToolRun {
 
 // Runs `tool`, or the user's command for it, in `folder`. The arguments never pass through a shell.
 absl::StatusOr<ToolRun> RunTool(const std::string& tool, std::vector<std::string> arguments,
-                                const ConverterSettings& settings, const Path& folder);
+                                const ConverterSettings& settings, const Path& folder,
+                                const std::vector<std::string>& default_environment = {});
 
 // The last lines of a log, for a message.
 std::string LogTail(absl::string_view log);

@@ -44,8 +44,9 @@ onnx::ModelProto Specialize(const std::string& segment, const AxisSizes& sizes, 
       value.set_name(port);
       for (auto& dim :
            *value.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
-        if (dim.has_dim_param())
-          dim.set_dim_value(Size::Parse(dim.dim_param())->Evaluate(sizes).value_or(0));
+        if (!dim.has_dim_param()) continue;
+        if (const auto size = Size::Parse(dim.dim_param())->Evaluate(sizes))
+          dim.set_dim_value(*size);
       }
     }
   }
@@ -56,6 +57,20 @@ onnx::ModelProto Specialize(const std::string& segment, const AxisSizes& sizes, 
   }
   RunPasses(kSimplifyingPasses, draft);
   return Tidied(std::move(draft));
+}
+
+InputShapes ShapesOfInputs(const onnx::GraphProto& graph, const AxisSizes& sizes) {
+  InputShapes shapes;
+  for (const auto& input : graph.input()) {
+    Shape& shape = shapes[input.name()];
+    for (const auto& dim : input.type().tensor_type().shape().dim()) {
+      shape.push_back(
+          dim.has_dim_param()
+              ? std::max<int64_t>(Size::Parse(dim.dim_param())->Evaluate(sizes).value_or(1), 1)
+              : dim.dim_value());
+    }
+  }
+  return shapes;
 }
 
 onnx::ModelProto FirstNodes(const onnx::ModelProto& graph, int count, Device& cpu) {

@@ -6,12 +6,16 @@
 #include "onnx/onnx_pb.h"
 #include "runtime/bundle/size.h"
 #include "runtime/device/device.h"
+#include "runtime/pack/convert/converter.h"
 
 namespace seam {
 
-// A segment's graph at fixed sizes, with all that follows from them computed. Its inputs and
-// outputs are named by PortName, and inputs that it no longer reads are gone.
+// A segment's graph at these sizes, with all that follows from them computed. Other axes stay open.
+// Its inputs and outputs are named by PortName, and inputs that it no longer reads are gone.
 onnx::ModelProto Specialize(const std::string& segment, const AxisSizes& sizes, Device& cpu);
+
+// Of a specialised graph, once its open axes have these sizes.
+InputShapes ShapesOfInputs(const onnx::GraphProto& graph, const AxisSizes& sizes);
 
 // The first `count` nodes of a specialised graph, as a graph that returns what they leave unread.
 onnx::ModelProto FirstNodes(const onnx::ModelProto& graph, int count, Device& cpu);

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "runtime/base/process.h"
 #include "runtime/base/sha256.h"
@@ -26,6 +27,7 @@ ConversionJob PlainConvolution() {
   const std::string result = builder.Op(
       "Conv", {"image", builder.Constant(FromNumbers(DType::kFloat32, {8, 8, 1, 1}, ramp))});
   ConversionJob job{
+      .shapes = {{{"image", *image.StaticShape()}}},
       .calibration = {{{"image", FromNumbers(DType::kFloat32, *image.StaticShape(), ramp)}}}};
   job.graph.set_ir_version(7);
   job.graph.add_opset_import()->set_version(builder.opset());
@@ -46,6 +48,10 @@ std::string Toolchain::CacheKey(const ConversionJob& job, const ConverterSetting
                    absl::StrJoin(settings.options, "\n", absl::PairFormatter("=")), "\n\n",
                    absl::StrJoin(settings.precisions, "\n", absl::PairFormatter("=")), "\n",
                    Sha256(job.graph.SerializeAsString()));
+  absl::StrAppend(&key, job.range, Sha256(settings.aipp));
+  for (const InputShapes& shapes : job.shapes) {
+    for (const auto& [input, shape] : shapes) key += ShapeToString(shape);
+  }
   for (const NamedValues& sample : job.calibration) {
     for (const NamedValue& input : sample) key += Sha256(std::get<Tensor>(input.value).bytes());
   }
@@ -62,7 +68,10 @@ absl::StatusOr<conversion::Result> Toolchain::RunOnce(const ConversionJob& job,
 absl::Status Toolchain::CheckHealth(const ConverterSettings& settings) {
   std::call_once(health_once_, [&] {
     const absl::StatusOr<conversion::Result> result =
-        RunOnce(PlainConvolution(), {.command = settings.command, .options = settings.options});
+        RunOnce(PlainConvolution(), {.command = settings.command,
+                                     .soc = settings.soc,
+                                     .host_cpu = settings.host_cpu,
+                                     .options = settings.options});
     health_ = result.status();
     if (result.ok() && result->file().empty()) {
       health_ = absl::FailedPreconditionError(absl::StrCat(
@@ -80,12 +89,15 @@ absl::StatusOr<std::string> Toolchain::Bisect(const ConversionJob& job,
   int bad = job.graph.graph().node_size();
   while (bad - good > 1) {
     const int middle = (good + bad) / 2;
-    ConversionJob part{.graph = FirstNodes(job.graph, middle, cpu_),
-                       .calibration = {job.calibration.front()}};
-    std::erase_if(part.calibration.front(), [&](const NamedValue& input) {
-      return std::ranges::count(part.graph.graph().input(), input.name,
-                                &onnx::ValueInfoProto::name) == 0;
-    });
+    ConversionJob part{
+        .graph = FirstNodes(job.graph, middle, cpu_), .shapes = job.shapes, .range = job.range};
+    if (!job.calibration.empty()) {
+      std::erase_if(part.calibration.emplace_back(job.calibration.front()),
+                    [&](const NamedValue& input) {
+                      return std::ranges::count(part.graph.graph().input(), input.name,
+                                                &onnx::ValueInfoProto::name) == 0;
+                    });
+    }
     ASSIGN_OR_RETURN(const conversion::Result result, RunOnce(part, settings));
     (result.file().empty() && result.rejected_nodes().empty() ? bad : good) = middle;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <string>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -31,6 +32,13 @@ absl::Status DescribeValue(const Draft& draft, const Analysis& analysis, const s
   info.set_any_rank(!facts.shape);
   for (const Extent& extent : facts.shape.value_or(Extents()))
     info.add_shape(IsKnown(extent.size) ? extent.size.ToString() : "?");
+  const AxisSet axes = facts.ShapeAxes();
+  const auto scrambles = [&](const Extent& extent) {
+    return std::ranges::any_of(axes,
+                               [&](const std::string& axis) { return !extent.GrowsAtEnd(axis); });
+  };
+  info.set_uncroppable((!facts.from_data && !facts.IsConstant()) ||
+                       std::ranges::any_of(facts.shape.value_or(Extents()), scrambles));
   return absl::OkStatus();
 }
 

@@ -1,6 +1,6 @@
 // The executor's contract, on a device with its own strided memory that completes late.
-#include "absl/synchronization/blocking_counter.h"
-#include "absl/synchronization/notification.h"
+#include <latch>
+
 #include "tests/support/test_device.h"
 
 namespace seam {
@@ -60,43 +60,43 @@ TEST_F(ProgramTest, AShapeThatFitsNoVariantRunsOnTheCpuAndSaysSo) {
 }
 
 TEST_F(ProgramTest, TheCpuWorksOnOneRunWhileTheDeviceHoldsAnother) {
-  absl::Notification entered;
-  absl::Notification released;
-  absl::Notification finished;
+  std::latch entered(1);
+  std::latch released(1);
+  std::latch finished(1);
   device.before_run = [&] {
-    if (!entered.HasBeenNotified()) entered.Notify();
-    released.WaitForNotification();
+    if (!entered.try_wait()) entered.count_down();
+    released.wait();
     return absl::OkStatus();
   };
   board.cpu_thread.Post([&] {
-    program->Run(LoopJob(2, 0), [&](const absl::StatusOr<JobResult>&) { finished.Notify(); });
+    program->Run(LoopJob(2, 0), [&](const absl::StatusOr<JobResult>&) { finished.count_down(); });
   });
-  entered.WaitForNotification();
+  entered.wait();
   board.cpu_thread.Post([&] {
     program->Run(LoopJob(5, 3), [&](const absl::StatusOr<JobResult>& result) {
       EXPECT_TRUE(result.ok());
-      EXPECT_FALSE(finished.HasBeenNotified());
-      released.Notify();
+      EXPECT_FALSE(finished.try_wait());
+      released.count_down();
     });
   });
-  finished.WaitForNotification();
+  finished.wait();
 }
 
 TEST_F(ProgramTest, AShortRunOvertakesALongLoopOnEitherProcessor) {
   for (const int64_t rows : {2, 5}) {
     std::vector<int64_t> order;
-    absl::BlockingCounter running(2);
+    std::latch running(2);
     board.cpu_thread.Post([&] {
       for (const int64_t trips : {100, 2}) {
         board.cpu_thread.Post([&, trips] {
           program->Run(LoopJob(rows, trips), [&, trips](const absl::StatusOr<JobResult>&) {
             order.push_back(trips);
-            running.DecrementCount();
+            running.count_down();
           });
         });
       }
     });
-    running.Wait();
+    running.wait();
     EXPECT_THAT(order, testing::ElementsAre(2, 100));
   }
 }

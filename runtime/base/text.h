@@ -1,0 +1,20 @@
+#ifndef SEAM_RUNTIME_BASE_TEXT_H_
+#define SEAM_RUNTIME_BASE_TEXT_H_
+
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace seam {
+
+// A text file's content, without the mark that Windows editors put first. Only UTF-8 is text.
+absl::StatusOr<std::string> DecodeText(absl::string_view bytes);
+
+// "; did you mean 'NAME'?" for the candidate nearest to a mistyped name, if one is near.
+std::string Suggestion(absl::string_view typed, std::span<const std::string> candidates);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_BASE_TEXT_H_
