@@ -62,7 +62,7 @@ set_source_files_properties(runtime/kernels/requantize.cc PROPERTIES SKIP_UNITY_
 target_link_libraries(seam_runtime
   PUBLIC absl::cleanup absl::statusor absl::str_format absl::strings
          absl::time ONNX::onnx seam_runtime_proto Threads::Threads
-  PRIVATE hwy::hwy libzip::zip OpenSSL::Crypto ${CMAKE_DL_LIBS})
+  PRIVATE hwy::hwy libzip::zip OpenSSL::Crypto PkgConfig::RE2 ${CMAKE_DL_LIBS})
 
 add_library(seam_drivers STATIC)
 seam_sources(seam_drivers drivers)

@@ -2,17 +2,21 @@
 #define SEAM_DRIVERS_DRIVER_H_
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "runtime/device/device.h"
+#include "runtime/pack/convert/log_pattern.h"
 #include "runtime/pack/target.h"
 
 namespace seam {
 
 struct DeviceOptions {
   int cpu_threads_per_call = 1;
+  int index = 0;                               // Which of a machine's several devices.
   absl::Duration timeout = absl::Seconds(30);  // Of one call to an accelerator.
 };
 
@@ -22,8 +26,9 @@ struct Driver {
   std::vector<Target> targets;
   std::vector<std::string> extensions;  // Of its converted files.
 
-  // UNAVAILABLE if this machine has no such device. Null: the driver can only plan and pack.
-  absl::StatusOr<std::unique_ptr<Device>> (*open)(const DeviceOptions&) = nullptr;
+  std::span<const LogPattern> log_patterns;
+  // UNAVAILABLE if this machine has no such device, with where it looked and what to do.
+  absl::StatusOr<std::unique_ptr<Device>> (*open)(const DeviceOptions&);
 };
 
 }  // namespace seam

@@ -1,12 +1,20 @@
 #include "drivers/registry.h"
 
 #include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
 #include "drivers/ascend/driver.h"
 #include "drivers/cpu/driver.h"
 #include "drivers/horizon/driver.h"
 #include "drivers/mslite/driver.h"
+#include "runtime/base/text.h"
 
 namespace seam {
 
@@ -31,19 +39,21 @@ absl::StatusOr<const Target*> FindTarget(absl::string_view name) {
       names.push_back(target.name);
     }
   }
-  return InvalidArgument("unknown target '", name, "'; choose from ", absl::StrJoin(names, ", "));
+  return InvalidArgument("unknown target '", name, "'; choose from ", absl::StrJoin(names, ", "),
+                         Suggestion(name, names));
 }
 
-absl::StatusOr<std::unique_ptr<Device>> OpenDevice(absl::string_view name,
-                                                   const DeviceOptions& options) {
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(absl::string_view name, DeviceOptions options) {
+  const std::pair<absl::string_view, absl::string_view> parts =
+      absl::StrSplit(name, absl::MaxSplits(':', 1));
+  if (absl::StrContains(name, ':') &&
+      (parts.first != "ascend" || !absl::SimpleAtoi(parts.second, &options.index))) {
+    return InvalidArgument("'", name, "' is not a device such as ascend:1");
+  }
   std::vector<std::string> names;
   for (const Driver& driver : AllDrivers()) {
+    if (driver.device == parts.first) return driver.open(options);
     names.push_back(driver.device);
-    if (driver.device != name) continue;
-    if (driver.open == nullptr)
-      return absl::UnavailableError(
-          absl::StrCat("this Seam can pack for ", name, " but cannot run on it"));
-    return driver.open(options);
   }
   return InvalidArgument("unknown device '", name, "'; choose from ", absl::StrJoin(names, ", "));
 }

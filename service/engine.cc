@@ -26,7 +26,10 @@ absl::StatusOr<Bundle> Engine::OpenBundle(const Path& path) {
   if (IsFolder(path)) return Bundle::Open(path);
   const ConvertedFile file = ConvertedFile::Parse(path);
   if (const Driver* driver = DriverOfFile(file.path)) {
-    ASSIGN_OR_RETURN(const Accelerator* accelerator, Annotate(Open(driver->device), path.string()));
+    ASSIGN_OR_RETURN(const Accelerator* accelerator,
+                     Annotate(Open(options_.device.starts_with(driver->device) ? options_.device
+                                                                               : driver->device),
+                              path.string()));
     return WrapInPlace(file, *accelerator->device);
   }
   ASSIGN_OR_RETURN(onnx::ModelProto model, ReadOnnxModel(path));
@@ -52,7 +55,7 @@ absl::StatusOr<Processors> Engine::ProcessorsFor(const manifest::Manifest& manif
   ASSIGN_OR_RETURN(const Target* target, FindTarget(manifest.target()));
   const std::string& name = options_.device.empty() ? target->device : options_.device;
   if (name == "cpu") return processors;
-  if (name != target->device) {
+  if (name.substr(0, name.find(':')) != target->device) {
     return InvalidArgument("it is a model for the target ", target->name, ", which the device '",
                            name, "' does not run; see seam pack --target");
   }

@@ -18,6 +18,11 @@ target_link_libraries(kernel_tests PRIVATE hwy::hwy)
 seam_test(driver_tests drivers)
 seam_test(runtime_tests runtime)
 
+add_executable(seam-conformance)
+seam_sources(seam-conformance conformance)
+target_link_libraries(seam-conformance PRIVATE test_support)
+target_compile_options(seam-conformance PRIVATE -O0)
+
 add_subdirectory(sdk)
 add_dependencies(driver_tests standins)
 target_compile_definitions(driver_tests PRIVATE

@@ -1,6 +1,7 @@
 #ifndef SEAM_DRIVERS_ASCEND_TARGETS_H_
 #define SEAM_DRIVERS_ASCEND_TARGETS_H_
 
+#include <string>
 #include <vector>
 
 #include "runtime/pack/target.h"
@@ -8,6 +9,9 @@
 namespace seam {
 
 std::vector<Target> AscendTargets();
+
+// "ascend-310b" for "Ascend310B4".
+std::string TargetOfSoc(const std::string& soc);
 
 }  // namespace seam
 

@@ -8,10 +8,10 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "runtime/base/mutex.h"
 #include "drivers/horizon/bpu_memory.h"
 #include "drivers/horizon/library.h"
 #include "drivers/horizon/ports.h"
+#include "runtime/base/mutex.h"
 
 namespace seam {
 namespace {
@@ -124,7 +124,7 @@ class Bpu : public Device {
   absl::StatusOr<PackedHandle> OpenFile(const Path& path) {
     static Mutex loading;
     const MutexLock lock(&loading);
-    if (PackedHandle open = files_[path].lock()) return open;
+    if (PackedHandle open = files_[IdentityOf(path)].lock()) return open;
     void* packed = nullptr;
     const char* name = path.c_str();
     RETURN_IF_ERROR(FromHb(library_->load(&packed, &name, 1), "load it"));
@@ -132,7 +132,7 @@ class Bpu : public Device {
       const MutexLock releasing(&loading);
       library->release(doomed);
     });
-    files_[path] = handle;
+    files_[IdentityOf(path)] = handle;
     return handle;
   }
 
@@ -221,7 +221,7 @@ class Bpu : public Device {
   const DeviceInfo info_;
   const int32_t timeout_ms_;
   BpuMemory<Abi> memory_;
-  std::map<Path, std::weak_ptr<void>> files_;
+  std::map<std::string, std::weak_ptr<void>> files_;
   StuckTasks stuck_;
 };
 

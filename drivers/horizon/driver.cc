@@ -1,6 +1,7 @@
 #include "drivers/horizon/driver.h"
 
 #include "drivers/horizon/bpu.h"
+#include "drivers/horizon/log_patterns.h"
 #include "drivers/horizon/targets.h"
 
 namespace seam {
@@ -9,6 +10,7 @@ Driver HorizonDriver() {
   return {.device = "horizon",
           .targets = HorizonTargets(),
           .extensions = {".bin", ".hbm"},
+          .log_patterns = kHorizonLogPatterns,
           .open = OpenBpu};
 }
 

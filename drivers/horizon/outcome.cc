@@ -3,32 +3,25 @@
 #include <algorithm>
 #include <span>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "drivers/horizon/log_patterns.h"
 #include "proto/horizon_bin.pb.h"
 #include "re2/re2.h"
+#include "runtime/pack/convert/log_pattern.h"
 #include "runtime/pack/graph/graph.h"
 
 namespace seam {
 namespace {
 
-struct LogPattern {
-  const char* expression;  // Its group is a node's name, or a list of operators.
-  const char* reason;
-};
-
-// Only the fatal ones. Much else that looks like an error precedes a fallback or a retry.
-constexpr LogPattern kFatalPatterns[] = {
-    {R"(The node name is (\S+) and the node type is)", "the converter refuses this use of it"},
-    {R"(Name: (\S+) OpType:)", "the converter does not know it"},
-    {R"(Not support layer name=(\S+))", "the converter does not support it"},
-    {R"(nodes:\['([^']+)')", "the converter does not know its domain"},
-    {R"((?i)not find an? implementation for the node (?:of )?([\w./]+))",
-     "the converter cannot calibrate it"},
-    {R"(HorizonRT not support these cpu operators: ?([\w ]+))",
-     "the vendor's runtime has no kernel for it"},
-    {R"((\w+) (?:only support 4 dim input|Not support this attribute))",
-     "the converter refuses this use of it"},
+// In the log of a conversion that succeeded.
+constexpr LogPattern kMiscompiled[] = {
+    // For an X3, a large average pool is split into stages, and its input gets its result's scale.
+    {R"((\S+)_split_id_0\s+BPU\s+\S+\s+HzQuantizedAveragePool)",
+     "the converter would clip its input to the range of its result"},
+    {R"(input0 of Node\(name:(\S+), type:GlobalAveragePool\) does not support data type: int16)",
+     "among int16 nodes it compiles to code that the vendor's runtime aborts on"},
 };
 
 absl::StatusOr<horizon::Bin> ParseBin(const std::string& bytes) {
@@ -85,17 +78,7 @@ void ReadFailureLog(const std::string& log, const onnx::GraphProto& graph,
     for (const Node& node : graph.node()) result.add_rejected_nodes(node.name());
     return;
   }
-  for (const auto& [expression, reason] : kFatalPatterns) {
-    std::string blamed;
-    if (!RE2::PartialMatch(log, expression, &blamed)) continue;
-    for (const Node& node : graph.node()) {
-      if (node.name() == blamed || ListHas(blamed, node.op_type()))
-        result.add_rejected_nodes(node.name());
-    }
-    result.set_rejection(reason);
-    if (!result.rejected_nodes().empty()) return;
-  }
-  result.set_rejection("the converter fails on it");
+  BlameNodes(log, kHorizonLogPatterns, graph, result);
 }
 
 absl::StatusOr<std::set<std::string>> PermutedInputs(const std::string& bin) {
@@ -128,13 +111,11 @@ absl::Status InspectBin(const onnx::GraphProto& graph, conversion::Result& resul
       result.add_rejected_nodes(node.name());
     result.set_rejection("the converter leaves it to a CPU kernel that the board lacks");
   }
-  // A large average pool is split into stages for an X3, and its input then gets its result's
-  // scale.
-  const RE2 first_stage(R"((\S+)_split_id_0\s+BPU\s+\S+\s+HzQuantizedAveragePool)");
-  re2::StringPiece log(result.log());
-  for (std::string pool; RE2::FindAndConsume(&log, first_stage, &pool);) {
-    if (std::ranges::count(graph.node(), pool, &Node::name) > 0) result.add_rejected_nodes(pool);
-    result.set_rejection("the converter would clip its input to the range of its result");
+  for (const Finding& finding : FindPatterns(result.log(), kMiscompiled)) {
+    for (const std::string& node : finding.subjects) {
+      if (std::ranges::count(graph.node(), node, &Node::name) > 0) result.add_rejected_nodes(node);
+    }
+    result.set_rejection(finding.pattern->cause);
   }
   if (!result.rejection().empty()) result.clear_file();
   return absl::OkStatus();

@@ -2,6 +2,9 @@
 // ReduceSumSquare, whose CPU kernel squares its input in place.
 #include "drivers/mslite/driver.h"
 
+#include <memory>
+
+#include "absl/status/statusor.h"
 #include "runtime/pack/conditions.h"
 
 namespace seam {
@@ -35,7 +38,10 @@ Driver MsliteDriver() {
                        .types = {DType::kFloat32, DType::kInt64, DType::kInt32, DType::kBool},
                        .min_opset = 11,
                        .max_opset = 11,
-                       .ir_version = 7}}};
+                       .ir_version = 7}},
+          .open = [](const DeviceOptions&) -> absl::StatusOr<std::unique_ptr<Device>> {
+            return absl::UnavailableError("this Seam can pack for mslite but cannot run on it");
+          }};
 }
 
 }  // namespace seam

@@ -1,6 +1,7 @@
 #include "runtime/base/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
 
 namespace seam {
 namespace {
@@ -83,6 +85,13 @@ absl::StatusOr<std::vector<Path>> ListFolder(const Path& folder) {
   std::ranges::sort(
       entries, [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return entries;
+}
+
+std::string IdentityOf(const Path& path) {
+  struct stat file{};
+  stat(path.c_str(), &file);
+  return absl::StrCat(file.st_ino, " ", file.st_ctim.tv_sec, ".", file.st_ctim.tv_nsec, " ",
+                      path.string());
 }
 
 bool Exists(const Path& path) {

@@ -26,6 +26,9 @@ absl::Status ReplaceAtomically(const Path& path,
 // The entries that are not hidden, with "case2" before "case10".
 absl::StatusOr<std::vector<Path>> ListFolder(const Path& folder);
 
+// Differs between files, and between a file and what later takes its place.
+std::string IdentityOf(const Path& path);
+
 bool Exists(const Path& path);
 bool IsFolder(const Path& path);
 

@@ -23,7 +23,7 @@ AxisSizes BatchSizes(const BatchRules& rules, std::span<const Member* const> mem
       longest = std::max(longest, member->fit.sizes.at(padded.axis()));
     sizes[padded.axis()] = rules.interface().RoundUp(padded.axis(), longest);
   }
-  return sizes;
+  return rules.Cover(sizes, first.paddable);
 }
 
 Tensor MergeInput(const BatchRules& rules, size_t input, std::span<const Member* const> members,

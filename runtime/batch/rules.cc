@@ -1,8 +1,12 @@
 #include "runtime/batch/rules.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "absl/status/statusor.h"
+#include "proto/manifest.pb.h"
 #include "runtime/base/sha256.h"
+#include "runtime/bundle/bundle.h"
 #include "runtime/kernels/convert.h"
 #include "runtime/tensor/onnx_tensor.h"
 
@@ -84,6 +88,26 @@ double BatchRules::FillValue(const std::string& input) const {
     if (fill != padded.fills().end()) return fill->value();
   }
   return 0;
+}
+
+AxisSizes BatchRules::Cover(const AxisSizes& sizes, bool paddable) const {
+  AxisSizes best = sizes;
+  double least_volume = INFINITY;
+  for (const manifest::Variant& shape : batching_.shapes()) {
+    AxisSizes grown = sizes;
+    double volume = 1;
+    for (const auto& [axis, size] : SizesOf(shape)) {
+      const bool grows =
+          axis == row_axis() ||
+          (paddable && std::ranges::count(padded_axes(), axis, &manifest::PaddedAxis::axis) > 0);
+      const int64_t own = std::exchange(grown[axis], size);
+      volume *= own == size || (grows && own < size) ? static_cast<double>(size) : INFINITY;
+    }
+    if (volume >= least_volume) continue;
+    least_volume = volume;
+    best = std::move(grown);
+  }
+  return best;
 }
 
 absl::StatusOr<BatchRules::Fit> BatchRules::Admit(NamedValues& inputs) const {

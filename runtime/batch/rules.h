@@ -39,6 +39,9 @@ class BatchRules {
   // What the input is padded with.
   double FillValue(const std::string& input) const;
 
+  // Where only some shapes can run, the smallest that padding reaches from these sizes.
+  AxisSizes Cover(const AxisSizes& sizes, bool paddable) const;
+
   // Checks a request and puts its inputs in order, as Interface::Admit does.
   absl::StatusOr<Fit> Admit(NamedValues& inputs) const;
 

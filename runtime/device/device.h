@@ -81,7 +81,7 @@ struct DeviceInfo {
   std::string pack_flags;  // What else `pack` needs to convert for exactly this device.
 };
 
-// Outlives its segments.
+// Outlives its segments. One thread at a time loads, perhaps while other segments run.
 class Device {
  public:
   virtual ~Device() = default;

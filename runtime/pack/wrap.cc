@@ -2,11 +2,17 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
+#include <optional>
 #include <set>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "proto/manifest.pb.h"
 #include "runtime/batch/rules.h"
 
 namespace seam {
@@ -39,15 +45,46 @@ class Declarations {
     return absl::OkStatus();
   }
 
+  // What differs between gears, and is not declared, is an axis too, but one that takes exactly
+  // their sizes.
+  void NameVaryingSizes(std::span<const Signature> gears) {
+    std::map<Shape, Size> axes;  // By their sizes in the gears.
+    for (const auto side : {&Signature::inputs, &Signature::outputs}) {
+      for (size_t port = 0; port < (signature_.*side).size(); ++port) {
+        const Port& first = (signature_.*side)[port];
+        for (size_t i = 0; i < first.layout.shape.size(); ++i) {
+          Shape seen;
+          for (const Signature& gear : gears) seen.push_back((gear.*side)[port].layout.shape[i]);
+          if (std::ranges::count(seen, seen.front()) == std::ssize(seen)) continue;
+          if (const auto declared = sizes_.find({first.name, i}); declared != sizes_.end()) {
+            axes.try_emplace(seen, *declared->second);
+          } else if (side == &Signature::inputs) {
+            sizes_[{first.name, i}] =
+                axes.try_emplace(seen, Size::Axis(absl::StrCat(first.name, "_", i))).first->second;
+          } else {
+            const bool exact = axes.contains(seen) &&
+                               !declared_axes_.contains(axes.at(seen).AsAxis().value_or(""));
+            if (exact || declared_axes_.empty())
+              sizes_[{first.name, i}] = exact ? std::optional(axes.at(seen)) : std::nullopt;
+          }
+        }
+      }
+    }
+  }
+
   void Describe(const Port& port, manifest::ValueInfo& info) const {
     info.set_name(port.name);
     // Clients see real values, whatever the device stores.
     info.set_type(std::string(
         NameOf(port.layout.quantization != nullptr ? DType::kFloat32 : port.layout.dtype)));
-    for (size_t i = 0; i < port.layout.shape.size(); ++i) {
+    info.set_any_rank(port.any_rank);
+    for (size_t i = 0; i < port.layout.shape.size() && !port.any_rank; ++i) {
       const auto declared = sizes_.find({port.name, i});
-      info.add_shape(
-          (declared == sizes_.end() ? Size(port.layout.shape[i]) : declared->second).ToString());
+      const int64_t own = port.layout.shape[i];
+      const std::optional<Size> size = declared != sizes_.end() ? declared->second
+                                       : own >= 0               ? std::optional(Size(own))
+                                                                : std::nullopt;
+      info.add_shape(size ? size->ToString() : "?");
     }
   }
 
@@ -84,6 +121,7 @@ class Declarations {
                       ShapeToString(port->layout.shape));
       if (port->name != place.substr(0, open) || position >= port->layout.shape.size()) continue;
       sizes_[{port->name, position}] = (Size::Axis(axis) + (stride - 1)) / stride;
+      declared_axes_.insert(axis);
       return absl::OkStatus();
     }
     return InvalidArgument("there is no ", place, "; the file has ", known);
@@ -96,7 +134,7 @@ class Declarations {
       return InvalidArgument("expected INPUT=VALUE");
     for (manifest::PaddedAxis& padded : *batching.mutable_padded_axes()) {
       for (const auto& [place, size] : sizes_) {
-        if (place.first != flag.substr(0, equals) || size.AsAxis() != padded.axis()) continue;
+        if (place.first != flag.substr(0, equals) || size->AsAxis() != padded.axis()) continue;
         manifest::Fill& fill = *padded.add_fills();
         fill.set_input(place.first);
         fill.set_value(value);
@@ -107,7 +145,8 @@ class Declarations {
   }
 
   const Signature& signature_;
-  std::map<std::pair<std::string, size_t>, Size> sizes_;
+  std::map<std::pair<std::string, size_t>, std::optional<Size>> sizes_;
+  AxisSet declared_axes_;
 };
 
 // The sizes at which a file runs. An error if the declarations do not explain all its shapes.
@@ -120,9 +159,11 @@ absl::StatusOr<AxisSizes> SizesOfFile(const Signature& signature, const Interfac
       if (port == ports->end())
         return InvalidArgument("it has no '", spec.name, "', as the first file has");
       const Shape& shape = port->layout.shape;
-      for (size_t i = 0; i < std::min(shape.size(), spec.shape.size()); ++i) {
-        if (const auto axis = spec.shape[i]->AsAxis()) sizes.try_emplace(*axis, shape[i]);
+      if (!port->fixed()) {
+        spec.LearnAxes(port->largest, sizes);
+        continue;
       }
+      spec.LearnAxes(shape, sizes);
       if (spec.ShapeAt(sizes, shape) != shape) {
         return InvalidArgument("'", spec.name, "' has shape ", ShapeToString(shape),
                                ", which does not fit ", spec.ToString(),
@@ -130,14 +171,22 @@ absl::StatusOr<AxisSizes> SizesOfFile(const Signature& signature, const Interfac
       }
     }
   }
+  std::erase_if(sizes, [](const auto& entry) { return entry.second < 1; });
   return sizes;
 }
 
-absl::Status WriteBuckets(const std::set<AxisSizes>& variants, size_t files,
-                          manifest::Manifest& manifest) {
+absl::Status WriteBuckets(const manifest::Segment& segment, manifest::Manifest& manifest) {
   std::map<std::string, std::set<int64_t>> buckets;
-  for (const AxisSizes& sizes : variants) {
-    for (const auto& [axis, size] : sizes) buckets[axis].insert(size);
+  std::set<AxisSizes> distinct;
+  for (const manifest::Variant& variant : segment.variants()) {
+    if (!distinct.insert(SizesOf(variant)).second)
+      return InvalidArgument("two files have the same sizes");
+    for (const auto& [axis, size] : SizesOf(variant)) {
+      buckets[axis].insert(size);
+      // A range takes any size, so these only keep the padding small.
+      for (int64_t smaller = 1; smaller < size && variant.up_to(); smaller *= 2)
+        buckets[axis].insert(smaller);
+    }
   }
   size_t combinations = 1;
   for (const auto& [name, sizes] : buckets) {
@@ -146,48 +195,73 @@ absl::Status WriteBuckets(const std::set<AxisSizes>& variants, size_t files,
     axis.mutable_buckets()->Add(sizes.begin(), sizes.end());
     combinations *= sizes.size();
   }
-  if (variants.size() == files && files == combinations) return absl::OkStatus();
-  return InvalidArgument("the sizes make ", combinations,
-                         " combinations, so each needs one file, but the ", files, " files have ",
-                         variants.size());
+  if (distinct.size() == combinations || segment.variants(0).up_to()) return absl::OkStatus();
+  for (const manifest::Variant& variant : segment.variants())
+    *manifest.mutable_batching()->add_shapes()->mutable_sizes() = variant.sizes();
+  return absl::OkStatus();
 }
 
-// The variants name the files by their stems and extensions, as they are.
+struct LoadedFile {
+  std::vector<std::string> models;
+  std::vector<Signature> signatures;
+  std::vector<std::unique_ptr<Segment>> segments;  // Held, so that the file is read once.
+};
+
+absl::StatusOr<LoadedFile> LoadEachGear(const ConvertedFile& file, Device& device) {
+  LoadedFile loaded{.models = {file.model}};
+  if (file.model.empty()) {
+    ASSIGN_OR_RETURN(loaded.models, device.GearsOf(file.path));
+  }
+  for (const std::string& model : loaded.models) {
+    ASSIGN_OR_RETURN(loaded.segments.emplace_back(),
+                     device.Load({.converted = file.path, .model = model}));
+    loaded.signatures.push_back(loaded.segments.back()->signature());
+  }
+  return loaded;
+}
+
+absl::Status WriteDeclaredInterface(const LoadedFile& file, const WrapOptions& options,
+                                    manifest::Segment& segment, manifest::Manifest& manifest) {
+  const Signature& signature = file.signatures.front();
+  Declarations declarations(signature);
+  RETURN_IF_ERROR(declarations.Read(options, *manifest.mutable_batching()));
+  declarations.NameVaryingSizes(file.signatures);
+  for (const Port& port : signature.inputs) {
+    declarations.Describe(port, *manifest.add_inputs());
+    segment.add_inputs()->set_name(port.name);
+  }
+  for (const Port& port : signature.outputs) declarations.Describe(port, *manifest.add_outputs());
+  *segment.mutable_outputs() = manifest.outputs();
+  return absl::OkStatus();
+}
+
+// The variants name the files by their paths.
 absl::Status WriteWrapper(std::span<const ConvertedFile> files, const WrapOptions& options,
                           Device& device, manifest::Manifest& manifest) {
   manifest::Step& step = *manifest.add_steps();
   step.set_name("device_0");
-  std::set<AxisSizes> variants;
   for (const ConvertedFile& file : files) {
-    ASSIGN_OR_RETURN(
-        const auto segment,
-        Annotate(device.Load({.converted = file.path, .model = file.model}), file.path.string()));
-    if (&file == files.data()) {
-      Declarations declarations(segment->signature());
-      RETURN_IF_ERROR(declarations.Read(options, *manifest.mutable_batching()));
-      for (const Port& port : segment->signature().inputs) {
-        declarations.Describe(port, *manifest.add_inputs());
-        step.mutable_device()->add_inputs()->set_name(port.name);
-      }
-      for (const Port& port : segment->signature().outputs)
-        declarations.Describe(port, *manifest.add_outputs());
-      *step.mutable_device()->mutable_outputs() = manifest.outputs();
-    }
+    ASSIGN_OR_RETURN(const LoadedFile loaded,
+                     Annotate(LoadEachGear(file, device), file.path.string()));
+    if (&file == files.data())
+      RETURN_IF_ERROR(WriteDeclaredInterface(loaded, options, *step.mutable_device(), manifest));
     ASSIGN_OR_RETURN(const BatchRules rules, BatchRules::Parse(manifest));
-    ASSIGN_OR_RETURN(
-        const AxisSizes sizes,
-        Annotate(SizesOfFile(segment->signature(), rules.interface()), file.path.string()));
-    variants.insert(sizes);
-    manifest::Variant& variant = *step.mutable_device()->add_variants();
-    variant.set_file(file.path.filename());
-    variant.set_model(file.model);
-    for (const auto& [axis, size] : sizes) {
-      manifest::Variant::AxisSize& entry = *variant.add_sizes();
-      entry.set_axis(axis);
-      entry.set_size(size);
+    for (size_t i = 0; i < loaded.models.size(); ++i) {
+      ASSIGN_OR_RETURN(
+          const AxisSizes sizes,
+          Annotate(SizesOfFile(loaded.signatures[i], rules.interface()), file.path.string()));
+      manifest::Variant& variant = *step.mutable_device()->add_variants();
+      variant.set_file(file.path);
+      variant.set_model(loaded.models[i]);
+      variant.set_up_to(!std::ranges::all_of(loaded.signatures[i].inputs, &Port::fixed));
+      for (const auto& [axis, size] : sizes) {
+        manifest::Variant::AxisSize& entry = *variant.add_sizes();
+        entry.set_axis(axis);
+        entry.set_size(size);
+      }
     }
   }
-  return WriteBuckets(variants, files.size(), manifest);
+  return WriteBuckets(step.device(), manifest);
 }
 
 }  // namespace
@@ -209,12 +283,14 @@ absl::StatusOr<Packed> Wrap(std::span<const Path> files, const WrapOptions& opti
   RETURN_IF_ERROR(WriteWrapper(parsed, options, device, manifest));
   // Files from different folders may have one name, and several variants may share a file.
   std::map<Path, std::string> copies;
-  for (int i = 0; i < std::ssize(parsed); ++i) {
+  for (manifest::Variant& variant :
+       *manifest.mutable_steps(0)->mutable_device()->mutable_variants()) {
+    const Path path = variant.file();
     const auto [copy, is_new] = copies.try_emplace(
-        parsed[i].path, absl::StrCat("device_0_", i, parsed[i].path.extension().string()));
-    manifest.mutable_steps(0)->mutable_device()->mutable_variants(i)->set_file(copy->second);
+        path, absl::StrCat("device_0_", copies.size(), path.extension().string()));
+    variant.set_file(copy->second);
     if (!is_new) continue;
-    ASSIGN_OR_RETURN(std::string bytes, ReadFile(parsed[i].path));
+    ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
     packed.bundle.AddFile(copy->second, std::move(bytes));
   }
   packed.plan.set_target(target);
@@ -235,6 +311,9 @@ absl::StatusOr<Bundle> WrapInPlace(const ConvertedFile& file, Device& device) {
   Bundle bundle(file.path.parent_path());
   bundle.manifest().set_target(device.info().target);
   RETURN_IF_ERROR(WriteWrapper({&file, 1}, {}, device, bundle.manifest()));
+  for (manifest::Variant& variant :
+       *bundle.manifest().mutable_steps(0)->mutable_device()->mutable_variants())
+    variant.set_file(file.path.filename());
   return bundle;
 }
 

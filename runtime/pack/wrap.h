@@ -28,7 +28,7 @@ struct WrapOptions {
   std::vector<std::string> pad_values;   // mask=1
 };
 
-// Each file becomes one variant, so together they must have every combination of their sizes.
+// Each file, or each of its gears, becomes one variant.
 absl::StatusOr<Packed> Wrap(std::span<const Path> files, const WrapOptions& options,
                             const std::string& target, Device& device);
 

@@ -1,10 +1,12 @@
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "drivers/registry.h"
 #include "service/commands/commands.h"
 #include "service/commands/output.h"
+#include "service/describe.h"
 #include "service/rpc/client.h"
 
 namespace seam {
@@ -92,8 +94,10 @@ absl::Status PrintModel(const v1::DescribeResponse::Model& model) {
 
 void PrintOverview(const v1::DescribeResponse& description) {
   Rows devices;
-  for (const auto& device : description.devices())
+  for (const auto& device : description.devices()) {
     devices.push_back({device.name(), device.description()});
+    if (!device.pack_flags().empty()) devices.push_back({"", "pack with " + device.pack_flags()});
+  }
   PrintLine("Devices");
   PrintTable(devices);
   Rows models;
@@ -123,11 +127,10 @@ absl::StatusOr<v1::DescribeResponse> DescribeLocally(const InfoArguments& argume
   if (arguments.model.empty()) {
     for (const Driver& driver : AllDrivers()) {
       const auto device = OpenDevice(driver.device, {});
-      v1::DescribeResponse::Device& entry = *description.add_devices();
-      entry.set_name(driver.device);
-      entry.set_description(device.ok()
-                                ? (*device)->info().description
-                                : absl::StrCat("not available: ", device.status().message()));
+      *description.add_devices() = DescribeDevice(
+          device.ok() ? (*device)->info()
+                      : DeviceInfo{driver.device,
+                                   absl::StrCat("not available: ", device.status().message())});
     }
     return description;
   }

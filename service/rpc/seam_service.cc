@@ -3,6 +3,7 @@
 
 #include "proto/seam.grpc.pb.h"
 #include "runtime/verify/verifier.h"
+#include "service/describe.h"
 #include "service/rpc/infer.h"
 #include "service/rpc/services.h"
 
@@ -103,11 +104,8 @@ class SeamService : public v1::Seam::CallbackService {
       entry.set_device(model->device().name);
       if (!all) *entry.mutable_manifest() = model->manifest();
     }
-    for (const DeviceInfo& info : engine_.devices()) {
-      v1::DescribeResponse::Device& entry = *response->add_devices();
-      entry.set_name(info.name);
-      entry.set_description(info.description);
-    }
+    for (const DeviceInfo& info : engine_.devices())
+      *response->add_devices() = DescribeDevice(info);
     return FinishNow(context,
                      all ? absl::OkStatus() : repository_.Find(request->model_name()).status());
   }

@@ -3,6 +3,7 @@ import onnx
 import pytest
 import tritonclient.grpc as triton
 
+from project import Project
 from tools.harness import serve
 
 MODELS = {
@@ -26,9 +27,13 @@ MODELS = {
 }
 
 
-def write_model(path, graph, opset=17):
-    text = f'<ir_version: 8, opset_import: ["" : {opset}]> g {graph}'
-    onnx.save(onnx.parser.parse_model(text), path)
+def write_model(path, graph, opset=17, **weights):
+    text = f'<ir_version: 7, opset_import: ["" : {opset}]> g {graph}'
+    model = onnx.parser.parse_model(text)
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(w, name) for name, w in weights.items()
+    )
+    onnx.save(model, path)
     return path
 
 
@@ -54,3 +59,10 @@ def daemon(models):
 def client(daemon):
     with triton.InferenceServerClient(daemon.address) as connected:
         yield connected
+
+
+@pytest.fixture
+def project(request, tmp_path, monkeypatch):
+    """Under the SDK that the test is parametrised with, or else its module's."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return Project(tmp_path, getattr(request, "param", None) or request.module.SDK)

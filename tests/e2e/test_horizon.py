@@ -4,63 +4,18 @@ import json
 import subprocess
 
 import numpy as np
-import onnx
 import pytest
 
 from conftest import floats, write_model
+from project import outline
 from tools import demo
-from tools.harness import BOARD, HOST, ROOT, Reference, infer_at_once, seam, serve, write_case
+from tools.harness import BOARD, ROOT, Reference, infer_at_once, serve
 
 CHAIN = "(float[1, 4, 4, 4] x) => (y) { a = Relu(x) b = Tanh(a) c = Add(b, x) y = Relu(c) }"
 REAL = [pytest.param(f"real/rdk-x{n}", marks=pytest.mark.slow) for n in (3, 5)]
 
 
-class Project:
-    """A model, its cases and its bundle, under one SDK."""
-
-    def __init__(self, folder, sdk):
-        self.model, self.cases, self.bundle = folder / "m.onnx", folder / "cases", folder / "m.seam"
-        self.target = sdk.split("/")[1]
-        self.program = (ROOT / "scripts/with-sdk", sdk, *HOST)
-
-    def record(self, *requests):
-        for number, inputs in enumerate(requests):
-            write_case(self.cases / str(number), inputs, Reference(self.model)(inputs))
-
-    def seam(self, *arguments):
-        return seam(*arguments, program=self.program)
-
-    def try_pack(self, *flags):
-        return self.seam(
-            "pack",
-            self.model,
-            "--target",
-            self.target,
-            "--samples",
-            self.cases,
-            "-o",
-            self.bundle,
-            "--json",
-            *flags,
-        )
-
-    def pack(self, *flags):
-        result = self.try_pack(*flags)
-        assert result.returncode == 0, result.stderr
-        return json.loads(result.stdout)
-
-    def assert_verifies(self):
-        result = self.seam("verify", self.bundle, self.cases, "--json")
-        assert result.returncode == 0, result.stdout + result.stderr
-        report = json.loads(result.stdout)
-        assert report["device"] == "horizon"
-        assert all(case["device_steps"] and not case["fallback_steps"] for case in report["cases"])
-
-
-@pytest.fixture
-def project(request, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return Project(tmp_path, getattr(request, "param", "standin/rdk-x5"))
+SDK = "standin/rdk-x5"
 
 
 @pytest.fixture
@@ -68,10 +23,6 @@ def chain(project):
     write_model(project.model, CHAIN)
     project.record({"x": floats(1, 4, 4, 4)})
     return project
-
-
-def outline(plan):
-    return [(step["kind"], *step["ops"]) for step in plan["steps"]]
 
 
 @pytest.mark.parametrize("project", ["standin/rdk-x3", "standin/rdk-s100", *REAL], indirect=True)
@@ -167,11 +118,7 @@ def test_a_converted_file_is_served_bare_or_wrapped(project, tmp_path):
 
 @pytest.mark.parametrize("project", REAL[:1], indirect=True)
 def test_an_x3_does_not_permute_a_cube_before_a_matmul(project):
-    model = onnx.load(
-        write_model(project.model, "(float[1, 8, 8, 8] x) => (y) { y = MatMul(x, w) }")
-    )
-    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(8, 8), "w"))
-    onnx.save(model, project.model)
+    write_model(project.model, "(float[1, 8, 8, 8] x) => (y) { y = MatMul(x, w) }", w=floats(8, 8))
     project.record({"x": floats(1, 8, 8, 8)})
     assert outline(project.pack()) == [("device", "MatMul")]
     project.assert_verifies()
@@ -184,9 +131,7 @@ def test_an_x3_does_not_clip_what_a_large_pool_averages(project):
         mean = GlobalAveragePool(a)
         y = Conv(mean, w)
     }"""
-    model = onnx.load(write_model(project.model, graph))
-    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(8, 8, 1, 1), "w"))
-    onnx.save(model, project.model)
+    write_model(project.model, graph, w=floats(8, 8, 1, 1))
     project.record({"x": floats(1, 8, 57, 80) + np.float32(0.1)})
     assert ("cpu", "GlobalAveragePool") in outline(project.pack())
     project.assert_verifies()
@@ -211,14 +156,8 @@ def test_a_wrong_entry_in_the_table_is_learnt_from_the_converter(project):
 
 @pytest.mark.parametrize("project", REAL, indirect=True)
 def test_a_batch_of_four_from_the_vendors_own_flow_merges_requests(project, tmp_path):
-    model = onnx.load(
-        write_model(
-            project.model, "(float[4, 8, 6, 6] x) => (float[4, 8, 6, 6] y) { y = Conv(x, w) }", 11
-        )
-    )
-    model.ir_version = 7
-    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(8, 8, 1, 1), "w"))
-    onnx.save(model, project.model)
+    graph = "(float[4, 8, 6, 6] x) => (float[4, 8, 6, 6] y) { y = Conv(x, w) }"
+    write_model(project.model, graph, 11, w=floats(8, 8, 1, 1))
     (tmp_path / "cal").mkdir()
     floats(4, 8, 6, 6).tofile(tmp_path / "cal/0.raw")
     (tmp_path / "m.yaml").write_text(f"""
@@ -236,7 +175,7 @@ calibration_parameters: {{cal_data_dir: cal, cal_data_type: float32, calibration
 compiler_parameters: {{optimize_level: O0}}
 """)
     mapper = ["hb_mapper", "makertbin", "--config", "m.yaml", "--model-type", "onnx"]
-    subprocess.run([*project.program[:2], *mapper], cwd=tmp_path, check=True)
+    subprocess.run([*project.sdk, *mapper], cwd=tmp_path, check=True)
     project.seam(
         "pack",
         tmp_path / "out/m.bin",
@@ -256,3 +195,13 @@ compiler_parameters: {{optimize_level: O0}}
         np.testing.assert_allclose(
             answer["y"][0], expected[i % 4], atol=0.05 * np.abs(expected).max()
         )
+
+
+@pytest.mark.parametrize("project", REAL[1:], indirect=True)
+def test_an_x5_gets_no_pool_among_int16_nodes(project):
+    graph = "(float[1, 8, 8, 8] x) => (y) { a = Conv(x, w) mean = GlobalAveragePool(a) y = Conv(mean, w) }"
+    write_model(project.model, graph, w=floats(8, 8, 1, 1))
+    project.record({"x": floats(1, 8, 8, 8)})
+    plan = project.pack("--converter-option", "optimization=set_all_nodes_int16")
+    assert ("cpu", "GlobalAveragePool") in outline(plan)
+    project.assert_verifies()

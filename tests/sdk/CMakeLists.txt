@@ -1,3 +1,6 @@
+# The stand-ins take longer to optimise than to run.
+add_compile_options(-O1)
+
 add_library(clashing_protobuf MODULE clashing_protobuf.cc)
 
 add_library(horizon_standin STATIC)
@@ -21,3 +24,21 @@ horizon_standin(rdk-x3 bernoulli2 1.18.6 0 8)
 horizon_standin(rdk-x5 bayes-e 1.24.5 0 8)
 horizon_standin(rdk-s100-early nash-e 3.3.3 1 8)
 horizon_standin(rdk-s100 nash-e 3.7.3 1 10)
+
+# A 310B has libascendcl.so, and a 910B the pair that replaces it.
+add_library(acl_models OBJECT ascend/acl_mdl.cc ascend/om_file.cc)
+target_include_directories(acl_models PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(acl_models PUBLIC OnnxRuntime::onnxruntime)
+add_library(ascendcl SHARED ascend/acl_rt.cc)
+add_library(acl_rt SHARED ascend/acl_rt.cc)
+add_library(acl_mdl SHARED)
+target_compile_definitions(ascendcl PRIVATE STANDIN_SOC="Ascend310B4")
+target_compile_definitions(acl_rt PRIVATE STANDIN_SOC="Ascend910B3")
+target_include_directories(acl_rt PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(ascendcl PRIVATE acl_models)
+target_link_libraries(acl_mdl PRIVATE acl_models acl_rt)
+set_target_properties(ascendcl PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/sdk/ascend-310b")
+set_target_properties(acl_rt acl_mdl PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/sdk/ascend-910b")
+add_dependencies(standins ascendcl acl_rt acl_mdl)

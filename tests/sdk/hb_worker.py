@@ -175,7 +175,7 @@ class Bin:
                 (array.transpose(0, 2, 3, 1) if planar else array).tofile(file)
             command = [TOOLS / "hbdk-sim", "-f", self.hbm, "-n", node.name, "-o", name]
             subprocess.run(
-                [*command, "-i", ",".join(map(str, files))], check=True, capture_output=True
+                [*command, "-i", ",".join(map(str, files))], check=True, stdout=subprocess.DEVNULL
             )
             outputs = [None] * len(node.output)
             for i, feature in enumerate(part["output features"]):

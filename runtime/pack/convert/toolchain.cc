@@ -17,7 +17,7 @@ namespace seam {
 namespace {
 
 // Raise it when a driver changes how it calls its tool.
-constexpr int kCacheGeneration = 1;
+constexpr int kCacheGeneration = 2;
 
 ConversionJob PlainConvolution() {
   std::vector<double> ramp(64);

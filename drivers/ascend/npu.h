@@ -1,0 +1,19 @@
+#ifndef SEAM_DRIVERS_ASCEND_NPU_H_
+#define SEAM_DRIVERS_ASCEND_NPU_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "drivers/driver.h"
+#include "runtime/base/files.h"
+#include "runtime/device/device.h"
+
+namespace seam {
+
+// Through the AscendCL in `folder`. Empty: the one on the loader's path.
+absl::StatusOr<std::unique_ptr<Device>> OpenNpuThrough(const Path& folder,
+                                                       const DeviceOptions& options);
+
+}  // namespace seam
+
+#endif  // SEAM_DRIVERS_ASCEND_NPU_H_
