@@ -12,7 +12,7 @@ namespace {
 
 // Left out although they parse: If, the sequence and random operators, and those whose output size
 // depends on data, which gears cannot have; IsNaN and IsInf, since a 310 saturates and never sees
-// either; Einsum, GRU, GridSample, Tan and Trilu, which ONNX Runtime's provider withholds too.
+// either; Einsum, GridSample, Tan and Trilu, which ONNX Runtime's provider withholds too.
 constexpr OpSupport kAscendOperators[] = {
     {"Add And Cast Concat Div Equal Expand Flatten Gather GatherElements GatherND Greater "
      "GreaterOrEqual Identity Less "
@@ -34,7 +34,7 @@ constexpr OpSupport kAscendOperators[] = {
      Unit::kAccelerator,
      [](const NodeView& n) { return OnFloats(n) && HasFixedParameters(n) && HasOneOutput(n); },
      "on floats, with fixed parameters and one output"},
-    {"LSTM", Unit::kAccelerator,
+    {"GRU LSTM", Unit::kAccelerator,
      [](const NodeView& n) {
        return n.In(1).IsConstant() && n.In(2).IsConstant() && !n.Has(4) && !n.Has(7);
      },

@@ -1,6 +1,9 @@
 #include "drivers/horizon/config.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
@@ -73,6 +76,19 @@ bool HasAttention(const Graph& graph) {
   return false;
 }
 
+// A BPU multiplies two activations only in int8, where attention loses most of its accuracy.
+std::vector<std::string> ProductsOfActivations(const Graph& graph) {
+  const auto is_weight = [&](const std::string& input) {
+    return std::ranges::count(graph.initializer(), input, &onnx::TensorProto::name) > 0;
+  };
+  std::vector<std::string> names;
+  for (const Node& node : graph.node()) {
+    if (IsOp(node, {"MatMul"}) && std::ranges::none_of(node.input(), is_weight))
+      names.push_back(node.name());
+  }
+  return names;
+}
+
 void SetInputs(Struct& config, const Graph& graph, bool nash,
                const std::set<std::string>& nhwc_inputs) {
   const auto set = [&](const char* group, const char* key, auto value_of) {
@@ -96,8 +112,10 @@ void SetInputs(Struct& config, const Graph& graph, bool nash,
   });
 }
 
-void SetPrecisions(Struct& config, const Graph& graph, const ConverterSettings& settings) {
+void SetPrecisions(Struct& config, const Graph& graph, const ConverterSettings& settings,
+                   bool wide) {
   std::vector<std::string> in_float = FinalConcats(graph);
+  if (wide) std::ranges::copy(ProductsOfActivations(graph), std::back_inserter(in_float));
   for (const auto& [node, precision] : settings.precisions) {
     std::erase(in_float, node);
     if (precision == "fp32") {
@@ -134,7 +152,7 @@ absl::StatusOr<std::string> ConfigFor(const onnx::GraphProto& graph, const std::
   const bool nash = march.starts_with("nash");
   Struct config;
   SetInputs(config, graph, nash, nhwc_inputs);
-  SetPrecisions(config, graph, settings);
+
   std::vector<std::pair<std::string, std::string>> options = {
       {"model_parameters.onnx_model", kHbGraphFile},
       {"model_parameters.march", march},
@@ -144,6 +162,7 @@ absl::StatusOr<std::string> ConfigFor(const onnx::GraphProto& graph, const std::
   // A transformer's activations have outliers that matter, and int8 must lose either them or the
   // rest.
   const bool wide = march == "bayes-e" && HasAttention(graph);
+  SetPrecisions(config, graph, settings, wide);
   if (wide) options.emplace_back("optimization", "set_all_nodes_int16");
   // As accurate as the tool's own search, and many times quicker.
   if (!settings.options.contains("calibration_type")) {

@@ -17,7 +17,7 @@ namespace seam {
 namespace {
 
 // Raise it when a driver changes how it calls its tool.
-constexpr int kCacheGeneration = 2;
+constexpr int kCacheGeneration = 3;
 
 ConversionJob PlainConvolution() {
   std::vector<double> ramp(64);
