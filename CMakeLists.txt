@@ -18,9 +18,15 @@ find_package(hwy REQUIRED)
 find_package(libzip REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(OnnxRuntime REQUIRED)
+find_package(OpenCVImgproc REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libexif libturbojpeg spng)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
+# Its CMake package would ask for curl, which only pushing needs.
+find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)
+find_library(PROMETHEUS_PULL prometheus-cpp-pull REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -62,17 +68,25 @@ set_source_files_properties(runtime/kernels/requantize.cc PROPERTIES SKIP_UNITY_
 target_link_libraries(seam_runtime
   PUBLIC absl::cleanup absl::statusor absl::str_format absl::strings
          absl::time ONNX::onnx seam_runtime_proto Threads::Threads
-  PRIVATE hwy::hwy libzip::zip OpenSSL::Crypto PkgConfig::RE2 ${CMAKE_DL_LIBS})
+  PRIVATE hwy::hwy libzip::zip OpenCV::imgproc OpenSSL::Crypto PkgConfig::CODECS PkgConfig::RE2
+          ${CMAKE_DL_LIBS})
 
 add_library(seam_drivers STATIC)
 seam_sources(seam_drivers drivers)
 target_link_libraries(seam_drivers PUBLIC seam_runtime PRIVATE OnnxRuntime::onnxruntime PkgConfig::RE2)
 
-add_executable(seam)
+add_custom_target(seam_commit BYPRODUCTS commit.cc VERBATIM COMMAND "${CMAKE_COMMAND}"
+  "-DSOURCE=${PROJECT_SOURCE_DIR}" -P "${PROJECT_SOURCE_DIR}/cross/cmake/WriteCommit.cmake")
+
+add_executable(seam "${PROJECT_BINARY_DIR}/commit.cc")
 seam_sources(seam service)
 target_compile_definitions(seam PRIVATE SEAM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(seam PRIVATE
-  seam_drivers seam_service_proto CLI11::CLI11 gRPC::grpc++_reflection spdlog::spdlog)
+  seam_drivers seam_service_proto CLI11::CLI11 gRPC::grpc++_reflection OpenCV::imgproc
+  PkgConfig::SYSTEMD
+  "${PROMETHEUS_CORE}" "${PROMETHEUS_PULL}" spdlog::spdlog)
+
+add_subdirectory(cross/package)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -16,7 +16,7 @@ set(CMAKE_SHARED_LINKER_FLAGS_INIT -fuse-ld=lld)
 set(CMAKE_MODULE_LINKER_FLAGS_INIT -fuse-ld=lld)
 string(JOIN " " CMAKE_EXE_LINKER_FLAGS_INIT -fuse-ld=lld -Wl,--disable-new-dtags
   "\"-Wl,--dynamic-linker=${SEAM_SYSROOT_LIB}/${SEAM_LOADER}\""
-  "\"-Wl,-rpath,${SEAM_SYSROOT_LIB}\"")
+  "\"-Wl,-rpath,${SEAM_SYSROOT_LIB}:${SEAM_SYSROOT_LIB}/blas:${SEAM_SYSROOT_LIB}/lapack\"")
 
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)

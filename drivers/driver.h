@@ -16,7 +16,7 @@ namespace seam {
 
 struct DeviceOptions {
   int cpu_threads_per_call = 1;
-  int index = 0;                               // Which of a machine's several devices.
+  std::string which;                           // What follows the colon in a device's name.
   absl::Duration timeout = absl::Seconds(30);  // Of one call to an accelerator.
 };
 
@@ -27,6 +27,7 @@ struct Driver {
   std::vector<std::string> extensions;  // Of its converted files.
 
   std::span<const LogPattern> log_patterns;
+  std::string advice;  // For whoever gives one of those files to another target.
   // UNAVAILABLE if this machine has no such device, with where it looked and what to do.
   absl::StatusOr<std::unique_ptr<Device>> (*open)(const DeviceOptions&);
 };

@@ -46,13 +46,12 @@ absl::StatusOr<const Target*> FindTarget(absl::string_view name) {
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(absl::string_view name, DeviceOptions options) {
   const std::pair<absl::string_view, absl::string_view> parts =
       absl::StrSplit(name, absl::MaxSplits(':', 1));
-  if (absl::StrContains(name, ':') &&
-      (parts.first != "ascend" || !absl::SimpleAtoi(parts.second, &options.index))) {
-    return InvalidArgument("'", name, "' is not a device such as ascend:1");
-  }
+  options.which = std::string(parts.second);
   std::vector<std::string> names;
   for (const Driver& driver : AllDrivers()) {
-    if (driver.device == parts.first) return driver.open(options);
+    if (driver.device == name ||
+        (driver.device == parts.first && ListHas("ascend mslite", parts.first)))
+      return driver.open(options);
     names.push_back(driver.device);
   }
   return InvalidArgument("unknown device '", name, "'; choose from ", absl::StrJoin(names, ", "));

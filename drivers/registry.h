@@ -12,7 +12,7 @@ std::span<const Driver> AllDrivers();
 // The driver whose converted file this is, or null.
 const Driver* DriverOfFile(const Path& path);
 
-// Their errors list the names that there are. A device may be "NAME:INDEX".
+// Their errors list the names that there are. A device may be "NAME:WHICH".
 absl::StatusOr<const Target*> FindTarget(absl::string_view name);
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(absl::string_view name, DeviceOptions options);
 

@@ -1,21 +1,21 @@
 #ifndef SEAM_SERVICE_DESCRIBE_H_
 #define SEAM_SERVICE_DESCRIBE_H_
 
-#include "absl/strings/str_cat.h"
+#include <string>
+
 #include "proto/seam.pb.h"
+#include "runtime/batch/model.h"
 #include "runtime/device/device.h"
 
 namespace seam {
 
-inline v1::DescribeResponse::Device DescribeDevice(const DeviceInfo& info) {
-  v1::DescribeResponse::Device entry;
-  entry.set_name(info.name);
-  entry.set_description(info.description);
-  if (!info.target.empty())
-    entry.set_pack_flags(absl::StrCat("--target ", info.target, info.pack_flags.empty() ? "" : " ",
-                                      info.pack_flags));
-  return entry;
-}
+// Devices and models, as clients are told of them.
+
+v1::DescribeResponse::Device DescribeDevice(const DeviceInfo& info);
+v1::DescribeResponse::Model DescribeModel(const std::string& name, const Model& model);
+
+// The board, its processor and its memory.
+std::string DescribeMachine();
 
 }  // namespace seam
 

@@ -3,7 +3,9 @@
 #include <malloc.h>
 
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "drivers/registry.h"
 #include "runtime/pack/graph/model_file.h"
 #include "runtime/pack/pack.h"
@@ -12,6 +14,11 @@
 namespace seam {
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(EngineOptions options) {
+  // Otherwise the heap would hand a run's tensors back to the kernel, and fault them in again.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // A driver that can time a call out has done so by then.
+  options.limits.stuck_after = 2 * options.device_timeout + absl::Seconds(1);
   ASSIGN_OR_RETURN(auto cpu, OpenDevice("cpu", {.cpu_threads_per_call =
                                                     options.one_at_a_time ? options.threads : 1}));
   return std::unique_ptr<Engine>(new Engine(std::move(options), std::move(cpu)));
@@ -41,6 +48,7 @@ absl::StatusOr<Bundle> Engine::OpenBundle(const Path& path) {
 }
 
 absl::StatusOr<Engine::Accelerator*> Engine::Open(const std::string& device) {
+  const MutexLock lock(&mutex_);
   if (!accelerators_.contains(device)) {
     ASSIGN_OR_RETURN(std::unique_ptr<Device> opened,
                      OpenDevice(device, {.timeout = options_.device_timeout}));
@@ -51,7 +59,11 @@ absl::StatusOr<Engine::Accelerator*> Engine::Open(const std::string& device) {
 }
 
 absl::StatusOr<Processors> Engine::ProcessorsFor(const manifest::Manifest& manifest) {
-  Processors processors{.cpu = cpu_.get(), .cpu_threads = &cpu_threads_};
+  Processors processors{.cpu = cpu_.get(),
+                        .cpu_threads = &cpu_threads_,
+                        .limits = options_.limits,
+                        .timeline = options_.timeline,
+                        .runs_small_requests_in_place = true};
   ASSIGN_OR_RETURN(const Target* target, FindTarget(manifest.target()));
   const std::string& name = options_.device.empty() ? target->device : options_.device;
   if (name == "cpu") return processors;
@@ -65,6 +77,11 @@ absl::StatusOr<Processors> Engine::ProcessorsFor(const manifest::Manifest& manif
                         absl::StrCat(accelerator.status().message(),
                                      ". To run it on the CPU instead, add --device cpu"));
   }
+  const DeviceInfo& info = (*accelerator)->device->info();
+  if (info.target != target->name)
+    return absl::FailedPreconditionError(absl::StrCat("it is packed for ", target->name,
+                                                      ", but this device is ", info.target, ": ",
+                                                      info.description));
   processors.accelerator = (*accelerator)->device.get();
   processors.accelerator_thread = (*accelerator)->threads.get();
   return processors;
@@ -72,15 +89,22 @@ absl::StatusOr<Processors> Engine::ProcessorsFor(const manifest::Manifest& manif
 
 absl::StatusOr<std::unique_ptr<Model>> Engine::Load(const Path& path) {
   ASSIGN_OR_RETURN(Bundle bundle, OpenBundle(path));
-  ASSIGN_OR_RETURN(const Processors processors,
-                   Annotate(ProcessorsFor(bundle.manifest()), path.string()));
+  return Annotate(Load(std::move(bundle)), path.string());
+}
+
+absl::StatusOr<std::unique_ptr<Model>> Engine::Load(Bundle bundle) {
+  ASSIGN_OR_RETURN(const Processors processors, ProcessorsFor(bundle.manifest()));
+  const std::string toolchain = bundle.manifest().toolchain();
   absl::StatusOr<std::unique_ptr<Model>> model = Model::Load(std::move(bundle), processors);
   malloc_trim(0);  // Loading leaves several freed copies of the weights in the heap.
-  return Annotate(std::move(model), path.string());
+  if (toolchain.empty() || !absl::IsFailedPrecondition(model.status())) return model;
+  return Annotate(model.status(), "converted by ", toolchain, ", and loaded on ",
+                  processors.device_info().description);
 }
 
 std::vector<DeviceInfo> Engine::devices() const {
   std::vector<DeviceInfo> infos = {cpu_->info()};
+  const MutexLock lock(&mutex_);
   for (const auto& [name, accelerator] : accelerators_) infos.push_back(accelerator.device->info());
   return infos;
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/statusor.h"
 #include "drivers/driver.h"
 #include "runtime/batch/model.h"
 
@@ -18,9 +19,12 @@ struct EngineOptions {
 
   // Gives all threads to each CPU step, and not one to each batch. That suits a lone request.
   bool one_at_a_time = false;
+  Limits limits;
+  Timeline* timeline = nullptr;
 };
 
-// The devices and threads of a process. It outlives the models that it loads.
+// The devices and threads of a process. It outlives the models that it loads, which one thread at a
+// time does.
 class Engine {
  public:
   static absl::StatusOr<std::unique_ptr<Engine>> Create(EngineOptions options);
@@ -29,6 +33,8 @@ class Engine {
   absl::StatusOr<Bundle> OpenBundle(const Path& path);
 
   absl::StatusOr<std::unique_ptr<Model>> Load(const Path& path);
+
+  absl::StatusOr<std::unique_ptr<Model>> Load(Bundle bundle);
 
   // Those that have been opened.
   std::vector<DeviceInfo> devices() const;
@@ -47,7 +53,8 @@ class Engine {
   const EngineOptions options_;
   const std::unique_ptr<Device> cpu_;
   WorkQueue cpu_threads_;
-  std::map<std::string, Accelerator> accelerators_;
+  mutable Mutex mutex_;
+  std::map<std::string, Accelerator> accelerators_ ABSL_GUARDED_BY(mutex_);
 };
 
 // The stem of its file or folder, or the NAME of a packed file's "FILE:NAME".

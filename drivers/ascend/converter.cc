@@ -183,9 +183,7 @@ class AtcConverter : public Converter {
       RETURN_IF_ERROR(WriteFile(folder / (flags["keep_dtype"] = "keep_dtype.cfg"), kept));
     RETURN_IF_ERROR(WriteFile(folder / flags["model"], job.graph.SerializeAsString()));
     for (const auto& [key, value] : settings.options) flags[key] = value;
-    std::vector<std::string> arguments;
-    for (const auto& [key, value] : flags) arguments.push_back(absl::StrCat("--", key, "=", value));
-    return arguments;
+    return AsFlags(flags);
   }
 
   static absl::Status AddAipp(const ConversionJob& job, const AtcShapes& shapes,

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
@@ -130,10 +131,12 @@ absl::StatusOr<std::unique_ptr<Device>> OpenNpuThrough(const Path& folder,
         absl::StrCat("AscendCL finds no device. Is this user in the group of /dev/davinci0? ",
                      counted.message()));
   }
-  if (options.index < 0 || std::cmp_greater_equal(options.index, count))
-    return InvalidArgument("there is no ascend:", options.index,
+  uint32_t index = 0;
+  if ((!options.which.empty() && !absl::SimpleAtoi(options.which, &index)) || index >= count)
+    return InvalidArgument("there is no ascend:", options.which,
                            "; the last is ascend:", count - 1);
-  ASSIGN_OR_RETURN(std::shared_ptr<AclContext> context, AclContext::Create(acl, options.index));
+  ASSIGN_OR_RETURN(std::shared_ptr<AclContext> context,
+                   AclContext::Create(acl, static_cast<int32_t>(index)));
 
   int32_t version[3] = {};
   RETURN_IF_ERROR(
@@ -142,9 +145,9 @@ absl::StatusOr<std::unique_ptr<Device>> OpenNpuThrough(const Path& folder,
   utsname system{};
   uname(&system);
   DeviceInfo info{.name = "ascend",
-                  .description = absl::StrCat(soc, " (device ", options.index, " of ", count,
-                                              ") through ", acl.stand_in ? "a stand-in for " : "",
-                                              "AscendCL ", absl::StrJoin(version, ".")),
+                  .description = absl::StrCat(soc, " (device ", index, " of ", count, ") through ",
+                                              acl.stand_in ? "a stand-in for " : "", "AscendCL ",
+                                              absl::StrJoin(version, ".")),
                   .precision = Precision::kFloat16,
                   .target = TargetOfSoc(soc),
                   .pack_flags = absl::StrCat("--soc ", soc, " --host-cpu ", system.machine)};

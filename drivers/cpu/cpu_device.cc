@@ -15,14 +15,26 @@
 namespace seam {
 namespace {
 
+// In place of the runtime's arena, which never gives memory back and knows no limit for one run.
+struct BudgetedAllocator : OrtAllocator {
+  BudgetedAllocator() : OrtAllocator{} {
+    version = ORT_API_VERSION;
+    Alloc = Reserve = [](OrtAllocator*, size_t size) { return MemoryBudget::Allocate(size); };
+    Free = [](OrtAllocator*, void* bytes) { MemoryBudget::Free(bytes); };
+    Info = [](const OrtAllocator* self) -> const OrtMemoryInfo* {
+      return static_cast<const BudgetedAllocator*>(self)->host;
+    };
+  }
+  Ort::MemoryInfo host = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+};
+
 // Errors come back as statuses, so the runtime's own log would only repeat them.
 Ort::Env& OrtEnvironment() {
   static Ort::Env& environment = *[] {
     auto* created = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "seam");
 
-    // One arena for all sessions, or each segment would hold on to its own peak.
-    created->CreateAndRegisterAllocator(
-        Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault), nullptr);
+    static auto* const allocator = new BudgetedAllocator;
+    Ort::ThrowOnError(Ort::GetApi().RegisterAllocator(*created, allocator));
     return created;
   }();
   return environment;
@@ -34,8 +46,7 @@ absl::Status FromOrtError(const Ort::Exception& error) {
   const absl::string_view message = absl::StripAsciiWhitespace(error.what());
   const bool memory =
       absl::StrContains(message, "Failed to allocate") || absl::StrContains(message, "bad_alloc");
-  return {memory ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInvalidArgument,
-          absl::StrCat("ONNX Runtime: ", message)};
+  return memory ? OutOfMemory() : InvalidArgument("ONNX Runtime: ", message);
 }
 
 // The C interface cannot make an empty sequence, but an operator can.
@@ -133,13 +144,10 @@ class CpuDevice : public Device {
       options.SetGraphOptimizationLevel(source.throwaway ? ORT_DISABLE_ALL : ORT_ENABLE_ALL);
       options.DisableMemPattern();  // It keeps a plan for every shape ever seen.
       options.AddConfigEntry("session.intra_op.allow_spinning", "0");
-      // Weights stay out of the arena, which never gives memory back.
-      options.AddConfigEntry("session.use_device_allocator_for_initializers", "1");
-      if (source.throwaway) {
-        options.DisableCpuMemArena().AddConfigEntry("session.disable_prepacking", "1");
-      } else {
-        options.AddConfigEntry("session.use_env_allocators", "1");
-      }
+      options.DisableCpuMemArena().AddConfigEntry("session.use_env_allocators", "1");
+      // A graph holds its weights, and must not name files.
+      options.AddConfigEntry("session.model_external_initializers_file_folder_path", "/dev/null");
+      if (source.throwaway) options.AddConfigEntry("session.disable_prepacking", "1");
       return std::make_unique<CpuSegment>(
           Ort::Session(environment, source.onnx.data(), source.onnx.size(), options));
     } catch (const Ort::Exception& error) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -76,15 +77,23 @@ bool HasAttention(const Graph& graph) {
   return false;
 }
 
-// A BPU multiplies two activations only in int8, where attention loses most of its accuracy.
-std::vector<std::string> ProductsOfActivations(const Graph& graph) {
-  const auto is_weight = [&](const std::string& input) {
-    return std::ranges::count(graph.initializer(), input, &onnx::TensorProto::name) > 0;
-  };
+// From the square to the quotient of each layer norm. An outlier's square leaves even int16 no
+// steps for the other tokens' variances.
+std::vector<std::string> NormStatistics(const Graph& graph) {
+  std::map<std::string, const Node*> producers;
   std::vector<std::string> names;
   for (const Node& node : graph.node()) {
-    if (IsOp(node, {"MatMul"}) && std::ranges::none_of(node.input(), is_weight))
-      names.push_back(node.name());
+    producers[node.output(0)] = &node;
+    if (!IsOp(node, {"Div"})) continue;
+    std::vector<const Node*> chain = {&node};
+    for (const char* ops : {"Sqrt", "Add", "ReduceMean", "Mul Pow"}) {
+      const Node* before = producers[chain.back()->input(chain.size() == 1 ? 1 : 0)];
+      if (before == nullptr || !ListHas(ops, before->op_type())) break;
+      chain.push_back(before);
+    }
+    if (chain.size() == 5)
+      std::ranges::transform(chain, std::back_inserter(names),
+                             [](const Node* part) { return part->name(); });
   }
   return names;
 }
@@ -115,7 +124,7 @@ void SetInputs(Struct& config, const Graph& graph, bool nash,
 void SetPrecisions(Struct& config, const Graph& graph, const ConverterSettings& settings,
                    bool wide) {
   std::vector<std::string> in_float = FinalConcats(graph);
-  if (wide) std::ranges::copy(ProductsOfActivations(graph), std::back_inserter(in_float));
+  if (wide) std::ranges::copy(NormStatistics(graph), std::back_inserter(in_float));
   for (const auto& [node, precision] : settings.precisions) {
     std::erase(in_float, node);
     if (precision == "fp32") {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "re2/re2.h"
 #include "runtime/base/files.h"
 
@@ -94,7 +95,11 @@ absl::StatusOr<HbLibrary> HbLibrary::Open(const std::string& name) {
   // An S100 keeps it off the loader's path.
   if (!dnn.ok() && Exists(Path("/usr/hobot/lib") / name))
     dnn = SharedLibrary::Open(Path("/usr/hobot/lib") / name);
-  if (!dnn.ok()) return Annotate(dnn.status(), "no Horizon runtime");
+  if (!dnn.ok()) {
+    return absl::UnavailableError(absl::StrCat(
+        "no Horizon runtime loads from LD_LIBRARY_PATH, ld.so.conf or /usr/hobot/lib (",
+        dnn.status().message(), "). On an RDK board, install the package hobot-dnn"));
+  }
   library.files.push_back(*std::move(dnn));
   // UCP also exports the old names, over other structures, so only the new name tells.
   const bool ucp = library.files.front().Find<void()>("hbDNNInferV2").ok();

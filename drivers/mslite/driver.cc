@@ -5,6 +5,9 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "drivers/mslite/converter.h"
+#include "drivers/mslite/device.h"
+#include "drivers/mslite/log_patterns.h"
 #include "runtime/pack/conditions.h"
 
 namespace seam {
@@ -19,7 +22,13 @@ constexpr OpSupport kMsliteOperators[] = {
      "MatMul Pow PRelu Reciprocal Relu Round Sigmoid Sin Softmax Softplus SpaceToDepth Sqrt Tanh",
      Unit::kAccelerator, OnFloats, "on floats"},
     {"Slice", Unit::kAccelerator, HasFixedParameters, "with fixed parameters"},
-    {"AveragePool BatchNormalization Clip Conv ConvTranspose InstanceNormalization MaxPool Pad "
+    // Without the attribute it converts, and then does not load.
+    {"AveragePool Conv ConvTranspose MaxPool", Unit::kAccelerator,
+     [](const NodeView& n) {
+       return OnFloats(n) && HasFixedParameters(n) && HasOneOutput(n) && !n.Ints("strides").empty();
+     },
+     "on floats, with fixed parameters, strides and one output"},
+    {"BatchNormalization Clip InstanceNormalization Pad "
      "ReduceMax ReduceMean ReduceMin "
      "ReduceProd ReduceSum Resize",
      Unit::kAccelerator,
@@ -34,14 +43,18 @@ Driver MsliteDriver() {
           .targets = {{.name = "mslite",
                        .device = "mslite",
                        .precision = Precision::kFloat16,  // Its default on Ascend.
+                       .converter = MakeMsliteConverter(),
+                       .shapes = ShapeSupport::kRanges,
                        .operators = {std::begin(kMsliteOperators), std::end(kMsliteOperators)},
                        .types = {DType::kFloat32, DType::kInt64, DType::kInt32, DType::kBool},
                        .min_opset = 11,
                        .max_opset = 11,
-                       .ir_version = 7}},
-          .open = [](const DeviceOptions&) -> absl::StatusOr<std::unique_ptr<Device>> {
-            return absl::UnavailableError("this Seam can pack for mslite but cannot run on it");
-          }};
+                       .ir_version = 7,
+                       .plain_inputs = true}},
+          .extensions = {".mindir", ".ms"},
+          .log_patterns = kMindSporeLogPatterns,
+          .advice = kMindSporeRecipe,
+          .open = OpenMslite};
 }
 
 }  // namespace seam

@@ -9,6 +9,8 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
@@ -25,6 +27,15 @@ using File = std::unique_ptr<FILE, FileCloser>;
 absl::Status FileError(int error, absl::string_view action, const Path& path) {
   return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", path.string()));
 }
+
+struct TemporaryFolders {
+  static TemporaryFolders& Get() {
+    static auto* const folders = new TemporaryFolders;
+    return *folders;
+  }
+  std::mutex mutex;
+  std::set<Path> paths;
+};
 
 Path Normalize(const Path& path) {
   const Path normal = std::filesystem::absolute(path.empty() ? "." : path).lexically_normal();
@@ -45,34 +56,91 @@ absl::StatusOr<std::string> ReadFile(const Path& path) {
   return bytes;
 }
 
-absl::Status WriteFile(const Path& path, absl::string_view bytes) {
+absl::StatusOr<FileWriter> FileWriter::Open(const Path& path) {
+  const std::lock_guard not_ending(TemporaryFolders::Get().mutex);
   std::error_code error;
   std::filesystem::create_directories(Normalize(path).parent_path(), error);
   if (error) return FileError(error.value(), "write", path);
-  const File file(std::fopen(path.c_str(), "wbe"));
-  if (file == nullptr || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-      std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0) {
-    return FileError(errno, "write", path);
-  }
-  return absl::OkStatus();
+  FileWriter writer;
+  writer.path_ = path;
+  writer.file_ = File(std::fopen(path.c_str(), "wbe"));
+  if (writer.file_ == nullptr) return FileError(errno, "write", path);
+  return writer;
+}
+
+absl::Status FileWriter::Append(absl::string_view bytes) const {
+  return bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size()
+             ? absl::OkStatus()
+             : FileError(errno, "write", path_);
+}
+
+absl::Status FileWriter::Sync() const {
+  return std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0
+             ? absl::OkStatus()
+             : FileError(errno, "write", path_);
+}
+
+absl::Status WriteFile(const Path& path, absl::string_view bytes) {
+  ASSIGN_OR_RETURN(const FileWriter writer, FileWriter::Open(path));
+  RETURN_IF_ERROR(writer.Append(bytes));
+  return writer.Sync();
 }
 
 absl::Status ReplaceAtomically(const Path& path,
                                absl::FunctionRef<absl::Status(const Path&)> write) {
   const Path final_path = Normalize(path);
-  const Path temporary =
-      final_path.parent_path() / absl::StrCat(".", final_path.filename().string(), ".", gettid());
-  const absl::Cleanup remove = [&] {
-    std::error_code ignored;
-    std::filesystem::remove_all(temporary, ignored);
-  };
+  ASSIGN_OR_RETURN(const TemporaryFolder beside,
+                   Annotate(TemporaryFolder::Create(final_path.parent_path() / ".seam-"),
+                            "cannot write ", path.string()));
+  const Path temporary = beside.path() / final_path.filename();
   RETURN_IF_ERROR(write(temporary));
   // rename() will not replace a folder that has content, so two folders trade places.
-  const unsigned flags = IsFolder(temporary) && IsFolder(final_path) ? RENAME_EXCHANGE : 0;
-  if (renameat2(AT_FDCWD, temporary.c_str(), AT_FDCWD, final_path.c_str(), flags) != 0) {
+  const bool is_folder = IsFolder(temporary) || std::filesystem::is_symlink(temporary);
+  const unsigned flags = is_folder && IsFolder(final_path) ? RENAME_EXCHANGE : 0;
+  if (renameat2(AT_FDCWD, temporary.c_str(), AT_FDCWD, final_path.c_str(), flags) != 0)
     return FileError(errno, "replace", path);
-  }
   return absl::OkStatus();
+}
+
+absl::Status ReplaceFile(const Path& path, absl::string_view bytes) {
+  return ReplaceAtomically(path,
+                           [&](const Path& temporary) { return WriteFile(temporary, bytes); });
+}
+
+absl::StatusOr<TemporaryFolder> TemporaryFolder::Create(const Path& prefix) {
+  const std::lock_guard lock(TemporaryFolders::Get().mutex);
+  std::string name = std::filesystem::absolute(prefix).string() + "XXXXXX";
+  std::error_code ignored;
+  std::filesystem::create_directories(Path(name).parent_path(), ignored);
+  if (mkdtemp(name.data()) == nullptr)
+    return FileError(errno, "create a folder in", prefix.parent_path());
+  TemporaryFolders::Get().paths.insert(name);
+  TemporaryFolder folder;
+  folder.path_.reset(new Path(name));
+  return folder;
+}
+
+void TemporaryFolder::RemoveAll() {
+  TemporaryFolders::Get().mutex.lock();
+  std::error_code ignored;
+  for (const Path& path : TemporaryFolders::Get().paths) std::filesystem::remove_all(path, ignored);
+}
+
+void TemporaryFolder::Keep() {
+  const std::lock_guard lock(TemporaryFolders::Get().mutex);
+  TemporaryFolders::Get().paths.erase(*path_);
+}
+
+void TemporaryFolder::Remover::operator()(Path* path) const {
+  const std::unique_ptr<Path> owned(path);
+  const std::lock_guard lock(TemporaryFolders::Get().mutex);
+  std::error_code ignored;
+  if (TemporaryFolders::Get().paths.erase(*path) > 0) std::filesystem::remove_all(*path, ignored);
+}
+
+absl::StatusOr<TemporaryFolder> MakeScratchFolder() {
+  std::error_code ignored;
+  return TemporaryFolder::Create(std::filesystem::temp_directory_path(ignored) / "seam-");
 }
 
 absl::StatusOr<std::vector<Path>> ListFolder(const Path& folder) {

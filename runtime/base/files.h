@@ -2,10 +2,13 @@
 #define SEAM_RUNTIME_BASE_FILES_H_
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "runtime/base/status.h"
 
@@ -15,6 +18,20 @@ using Path = std::filesystem::path;
 
 absl::StatusOr<std::string> ReadFile(const Path& path);
 
+// Writes a new file in pieces.
+class FileWriter {
+ public:
+  // Creates missing folders.
+  static absl::StatusOr<FileWriter> Open(const Path& path);
+  absl::Status Append(absl::string_view bytes) const;
+  // Returns once the bytes are on the disk.
+  absl::Status Sync() const;
+
+ private:
+  Path path_;
+  std::shared_ptr<FILE> file_;
+};
+
 // Creates missing folders, and returns once the bytes are on the disk.
 absl::Status WriteFile(const Path& path, absl::string_view bytes);
 
@@ -22,6 +39,31 @@ absl::Status WriteFile(const Path& path, absl::string_view bytes);
 // After a failure, whatever was at `path` is still there.
 absl::Status ReplaceAtomically(const Path& path,
                                absl::FunctionRef<absl::Status(const Path&)> write);
+
+// Both of those at once.
+absl::Status ReplaceFile(const Path& path, absl::string_view bytes);
+
+// A folder that goes, with its content, when this does or when the process is interrupted.
+class TemporaryFolder {
+ public:
+  // Its name is `prefix` and six more characters.
+  static absl::StatusOr<TemporaryFolder> Create(const Path& prefix);
+  // For a process that is about to end. No file can be written after it.
+  static void RemoveAll();
+
+  const Path& path() const { return *path_; }
+  // Leaves the folder in place.
+  void Keep();
+
+ private:
+  struct Remover {
+    void operator()(Path* path) const;
+  };
+  std::unique_ptr<Path, Remover> path_;
+};
+
+// One in the system's place for them.
+absl::StatusOr<TemporaryFolder> MakeScratchFolder();
 
 // The entries that are not hidden, with "case2" before "case10".
 absl::StatusOr<std::vector<Path>> ListFolder(const Path& folder);

@@ -8,15 +8,19 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <optional>
+#include <thread>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "runtime/base/mutex.h"
 
 namespace seam {
 
@@ -114,21 +118,20 @@ std::string ShellWord(absl::string_view word) {
   return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
-absl::StatusOr<ScratchFolder> ScratchFolder::Create() {
-  std::error_code error;
-  std::string name =
-      std::filesystem::absolute(std::filesystem::temp_directory_path(error) / "seam-XXXXXX");
-  if (mkdtemp(name.data()) == nullptr)
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot create ", name));
-  ScratchFolder folder;
-  folder.path_.reset(new Path(name));
-  return folder;
-}
-
-void ScratchFolder::Remover::operator()(Path* path) const {
-  std::error_code ignored;
-  std::filesystem::remove_all(*path, ignored);
-  delete path;
+void OnInterrupt(std::function<void(int signal)> stop) {
+  static Mutex mutex;
+  static auto* const handler = new std::function<void(int)>;
+  static int ends[2];
+  const MutexLock lock(&mutex);
+  if (std::exchange(*handler, std::move(stop)) != nullptr || pipe2(ends, O_CLOEXEC) != 0) return;
+  for (const int signal : {SIGINT, SIGTERM})
+    std::signal(signal, [](int number) { std::ignore = write(ends[1], &number, sizeof(number)); });
+  std::thread([] {
+    for (int signal = 0; read(ends[0], &signal, sizeof(signal)) > 0;) {
+      const MutexLock handling(&mutex);
+      (*handler)(signal);
+    }
+  }).detach();
 }
 
 }  // namespace seam

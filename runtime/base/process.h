@@ -1,6 +1,7 @@
 #ifndef SEAM_RUNTIME_BASE_PROCESS_H_
 #define SEAM_RUNTIME_BASE_PROCESS_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -39,20 +40,8 @@ class Dialogue {
 // Quoted if need be, for a command that a user will paste.
 std::string ShellWord(absl::string_view word);
 
-// A new folder for temporary files, removed with its content at the end.
-class ScratchFolder {
- public:
-  static absl::StatusOr<ScratchFolder> Create();
-
-  const Path& path() const { return *path_; }
-
- private:
-  struct Remover {
-    void operator()(Path* path) const;
-  };
-
-  std::unique_ptr<Path, Remover> path_;
-};
+// From now on SIGINT and SIGTERM call `stop`, on a thread of its own.
+void OnInterrupt(std::function<void(int signal)> stop);
 
 }  // namespace seam
 

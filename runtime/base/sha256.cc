@@ -1,16 +1,29 @@
 #include "runtime/base/sha256.h"
 
-#include <openssl/sha.h>
+#include <openssl/evp.h>
 
 #include "absl/strings/escaping.h"
 
 namespace seam {
 
-std::string Sha256(absl::string_view bytes) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
-         reinterpret_cast<unsigned char*>(digest.data()));
+Sha256Stream::Sha256Stream() : state_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  EVP_DigestInit(state_.get(), EVP_sha256());
+}
+
+void Sha256Stream::Add(absl::string_view bytes) {
+  EVP_DigestUpdate(state_.get(), bytes.data(), bytes.size());
+}
+
+std::string Sha256Stream::Finish() {
+  std::string digest(EVP_MD_size(EVP_sha256()), '\0');
+  EVP_DigestFinal(state_.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr);
   return absl::BytesToHexString(digest);
+}
+
+std::string Sha256(absl::string_view bytes) {
+  Sha256Stream stream;
+  stream.Add(bytes);
+  return stream.Finish();
 }
 
 }  // namespace seam

@@ -15,6 +15,11 @@ absl::Status InvalidArgument(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
+inline absl::Status OutOfMemory() {
+  return absl::ResourceExhaustedError(
+      "the run needs more memory than there is, or than --max-request-mb allows");
+}
+
 // Puts "CONTEXT: " before the message of an error.
 template <typename... Parts>
 absl::Status Annotate(const absl::Status& status, const Parts&... context) {

@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/stubs/common.h"
+#include "google/protobuf/util/json_util.h"
+#include "google/protobuf/wrappers.pb.h"
 #include "runtime/base/status.h"
 
 namespace seam {
@@ -37,6 +40,24 @@ absl::StatusOr<std::string> DecodeText(absl::string_view bytes) {
   if (google::protobuf::internal::IsStructurallyValidUTF8(text) && !absl::StrContains(text, '\0'))
     return text;
   return InvalidArgument("it is not UTF-8 text; save it as UTF-8");
+}
+
+std::string JsonString(absl::string_view text) {
+  google::protobuf::StringValue value;
+  value.set_value(Printable(text));
+  std::string json;
+  return google::protobuf::util::MessageToJsonString(value, &json).ok() ? json : "\"\"";
+}
+
+std::string Printable(absl::string_view text) {
+  const bool valid = google::protobuf::internal::IsStructurallyValidUTF8(
+      text.data(), static_cast<int>(text.size()));
+  std::string shown;
+  for (const char& c : text) {
+    const bool plain = !absl::ascii_iscntrl(c) && (valid || absl::ascii_isascii(c));
+    plain ? shown.push_back(c) : absl::StrAppend(&shown, absl::CEscape({&c, 1}));
+  }
+  return shown;
 }
 
 std::string Suggestion(absl::string_view typed, std::span<const std::string> candidates) {

@@ -12,6 +12,12 @@ namespace seam {
 // A text file's content, without the mark that Windows editors put first. Only UTF-8 is text.
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes);
 
+// Quoted and escaped.
+std::string JsonString(absl::string_view text);
+
+// With control characters shown, since a terminal would obey them.
+std::string Printable(absl::string_view text);
+
 // "; did you mean 'NAME'?" for the candidate nearest to a mistyped name, if one is near.
 std::string Suggestion(absl::string_view typed, std::span<const std::string> candidates);
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/util/json_util.h"
 #include "runtime/base/text.h"
 
 namespace seam {
@@ -24,6 +25,17 @@ absl::Status CheckFormatVersion(uint32_t version, uint32_t newest) {
   if (version <= newest) return absl::OkStatus();
   return InvalidArgument("format version ", version, " is newer than this Seam reads (", newest,
                          "); upgrade Seam");
+}
+
+absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = true;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string json;
+  const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
+  if (!status.ok()) return absl::InternalError(status.ToString());
+  return json;
 }
 
 absl::Status ParseText(absl::string_view text, google::protobuf::Message& message) {

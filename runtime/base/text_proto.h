@@ -2,8 +2,10 @@
 #define SEAM_RUNTIME_BASE_TEXT_PROTO_H_
 
 #include <cstdint>
+#include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "google/protobuf/message.h"
 #include "google/protobuf/text_format.h"
@@ -13,6 +15,9 @@ namespace seam {
 
 // An error unless a stored file's version is one that this Seam reads.
 absl::Status CheckFormatVersion(uint32_t version, uint32_t newest);
+
+// With every field, under its name in the .proto file.
+absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message);
 
 // Reads protobuf text as people type and save it. A syntax error comes with its line.
 absl::Status ParseText(absl::string_view text, google::protobuf::Message& message);

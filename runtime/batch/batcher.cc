@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "runtime/batch/watcher.h"
 
@@ -34,7 +35,8 @@ Batcher::Batcher(const BatchRules& rules, Program& program, const Processors& pr
     : rules_(rules),
       program_(program),
       threads_(*processors.cpu_threads),
-      max_lanes_(processors.lanes()),
+      processors_(processors),
+      max_lanes_(program.lanes()),
       limits_{.max_rows = rules.max_rows()} {
   const auto buckets = rules.interface().buckets.find(rules.row_axis());
   if (buckets != rules.interface().buckets.end()) limits_.row_buckets = buckets->second;
@@ -55,16 +57,31 @@ void Batcher::Submit(Request request, Member member, Reply reply) {
     if (axis != rules_.row_axis())
       ticket->waiting.lengths.push_back(rules_.interface().RoundUp(axis, size));
   }
+  for (const NamedValue& input : ticket->member.inputs) ticket->bytes += BytesOf(input.value);
+  const Limits& limits = processors_.limits;
+  bool in_place = false;
   {
     const MutexLock lock(&mutex_);
-    if (queue_.size() < kMaxQueued) {
+    queued_bytes_ += ticket->bytes;
+    if (queue_.size() < limits.queued_requests &&
+        (queued_bytes_ <= limits.queued_bytes || lanes_ == 0)) {
+      in_place = ShouldRunInPlace(*ticket);
       queue_.push_back(std::move(ticket));
-      OpenLanes();
-      return;
+      in_place ? void(++lanes_) : OpenLanes();
     }
   }
-  Answer(*ticket, absl::ResourceExhaustedError(absl::StrCat("the model already has ", kMaxQueued,
-                                                            " requests waiting; try again later")));
+  if (in_place) RunLane();
+  if (ticket == nullptr) return;
+  Answer(*ticket, absl::ResourceExhaustedError(absl::StrCat(
+                      "the model's queue is full (", limits.queued_requests, " requests or ",
+                      limits.queued_bytes >> 20, " MiB); try again later")));
+}
+
+bool Batcher::ShouldRunInPlace(const Ticket& ticket) const {
+  constexpr int64_t kSmallBytes = 4096;
+  return processors_.runs_small_requests_in_place && processors_.accelerator == nullptr &&
+         !program_.has_loops() && lanes_ == 0 && ticket.bytes <= kSmallBytes &&
+         recent_run_ < absl::Microseconds(50);
 }
 
 void Batcher::CountRefusal() {
@@ -74,7 +91,9 @@ void Batcher::CountRefusal() {
 
 Statistics Batcher::statistics() const {
   const MutexLock lock(&mutex_);
-  return statistics_;
+  Statistics statistics = statistics_;
+  statistics.queued = queue_.size();
+  return statistics;
 }
 
 void Batcher::OpenLanes() {
@@ -101,8 +120,18 @@ void Batcher::RunLane() {
   flight->started = absl::Now();
   program_.Run(std::move(job), [this, flight](const absl::StatusOr<JobResult>& result) {
     Land(*flight, result);
-    threads_.Post([this] { RunLane(); });  // Behind other models' work.
+    ContinueLane();
   });
+}
+
+void Batcher::ContinueLane() {
+  const MutexLock lock(&mutex_);
+  if (queue_.empty()) {
+    --lanes_;
+    lane_closed_.notify_all();
+  } else {
+    threads_.Post([this] { RunLane(); });  // Behind other models' work.
+  }
 }
 
 void Batcher::DropAbandoned() {
@@ -143,8 +172,9 @@ std::shared_ptr<Batcher::Flight> Batcher::TakeBatch() {
 void Batcher::Land(Flight& flight, const absl::StatusOr<JobResult>& result) {
   if (!result.ok()) {
     // One member's values or size may be the cause, and the others must not suffer for it.
-    const bool blames_inputs =
-        absl::IsInvalidArgument(result.status()) || absl::IsResourceExhausted(result.status());
+    const bool blames_inputs = !absl::IsDeadlineExceeded(result.status()) &&
+                               !absl::IsCancelled(result.status()) &&
+                               !absl::IsUnavailable(result.status());
     if (blames_inputs && flight.tickets.size() > 1) {
       RetrySeparately(std::move(flight.tickets));
       return;
@@ -167,12 +197,16 @@ void Batcher::Land(Flight& flight, const absl::StatusOr<JobResult>& result) {
   {
     const MutexLock lock(&mutex_);
     if (result->usage.fallback_steps == 0) costs_.Record(flight.volume, result->usage.busy);
+    recent_run_ += (result->usage.busy - recent_run_) / 4;
     ++statistics_.batches;
+    statistics_.volume += Volume(flight.sizes);
     statistics_.rows += rows;
     add_phases(statistics_.by_batch_rows[rows]);
     for (const auto& ticket : flight.tickets) {
       statistics_.queue.Add(flight.chosen - ticket->arrived);
       add_phases(statistics_.by_request);
+      statistics_.useful_volume += Volume(ticket->member.fit.sizes);
+      statistics_.fallback_requests += result->usage.fallback_steps > 0 ? 1 : 0;
     }
   }
   for (size_t i = 0; i < responses.size(); ++i) Answer(*flight.tickets[i], std::move(responses[i]));
@@ -204,6 +238,7 @@ void Batcher::RetrySeparately(Tickets tickets) {
 void Batcher::Answer(Ticket& ticket, absl::StatusOr<Response> response) {
   {
     const MutexLock lock(&mutex_);
+    queued_bytes_ -= ticket.bytes;
     statistics_.last_reply = absl::Now();
     (response.ok() ? statistics_.success : statistics_.failure)
         .Add(statistics_.last_reply - ticket.arrived);

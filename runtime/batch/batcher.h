@@ -2,9 +2,11 @@
 #define SEAM_RUNTIME_BATCH_BATCHER_H_
 
 #include <condition_variable>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "runtime/base/mutex.h"
 #include "runtime/batch/merge.h"
 #include "runtime/batch/policy.h"
@@ -19,8 +21,6 @@ namespace seam {
 // request on an idle model starts at once, and batches form from what came in the meantime.
 class Batcher {
  public:
-  static constexpr size_t kMaxQueued = 1024;
-
   Batcher(const BatchRules& rules, Program& program, const Processors& processors);
 
   // Waits for every answer.
@@ -41,12 +41,15 @@ class Batcher {
     Reply reply;
     Waiting waiting;
     absl::Time arrived;
+    int64_t bytes = 0;
   };
   using Tickets = std::vector<std::unique_ptr<Ticket>>;
   struct Flight;
 
   void OpenLanes() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool ShouldRunInPlace(const Ticket& ticket) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RunLane();
+  void ContinueLane();
   void DropAbandoned();
   std::shared_ptr<Flight> TakeBatch();
   void Land(Flight& flight, const absl::StatusOr<JobResult>& result);
@@ -58,6 +61,7 @@ class Batcher {
   const BatchRules& rules_;
   Program& program_;
   WorkQueue& threads_;
+  const Processors processors_;
   const size_t max_lanes_;
   BatchLimits limits_;
 
@@ -65,6 +69,8 @@ class Batcher {
   std::condition_variable lane_closed_;
   Tickets queue_ ABSL_GUARDED_BY(mutex_);
   size_t lanes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Of every request that has no answer yet.
+  absl::Duration recent_run_ ABSL_GUARDED_BY(mutex_) = absl::Milliseconds(1);
   CostModel costs_ ABSL_GUARDED_BY(mutex_);
   Statistics statistics_ ABSL_GUARDED_BY(mutex_);
 };

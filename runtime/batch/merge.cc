@@ -8,7 +8,8 @@
 namespace seam {
 namespace {
 
-AxisSizes BatchSizes(const BatchRules& rules, std::span<const Member* const> members) {
+AxisSizes BatchSizes(const BatchRules& rules, std::span<const Member* const> members,
+                     const AxisSizes& at_least) {
   const BatchRules::Fit& first = members.front()->fit;
   AxisSizes sizes = first.sizes;
   if (rules.merges() && first.rows > 0) {
@@ -18,7 +19,7 @@ AxisSizes BatchSizes(const BatchRules& rules, std::span<const Member* const> mem
   }
   for (const manifest::PaddedAxis& padded : rules.padded_axes()) {
     if (!first.paddable) break;
-    int64_t longest = 0;
+    int64_t longest = at_least.contains(padded.axis()) ? at_least.at(padded.axis()) : 0;
     for (const Member* member : members)
       longest = std::max(longest, member->fit.sizes.at(padded.axis()));
     sizes[padded.axis()] = rules.interface().RoundUp(padded.axis(), longest);
@@ -52,8 +53,9 @@ Tensor MergeInput(const BatchRules& rules, size_t input, std::span<const Member*
 
 }  // namespace
 
-Batch Merge(const BatchRules& rules, std::span<const Member* const> members) {
-  Batch batch{.inputs = members.front()->inputs, .sizes = BatchSizes(rules, members)};
+Batch Merge(const BatchRules& rules, std::span<const Member* const> members,
+            const AxisSizes& at_least) {
+  Batch batch{.inputs = members.front()->inputs, .sizes = BatchSizes(rules, members, at_least)};
   if (batch.sizes == members.front()->fit.sizes) return batch;
   for (size_t i = 0; i < batch.inputs.size(); ++i)
     batch.inputs[i].value = MergeInput(rules, i, members, batch.sizes);

@@ -20,8 +20,10 @@ struct Batch {
   AxisSizes sizes;  // Rounded up to buckets.
 };
 
-// The members are of one group. Spare rows repeat the last real one.
-Batch Merge(const BatchRules& rules, std::span<const Member* const> members);
+// The members are of one group. Spare rows repeat the last real one. Axes that may be padded are,
+// to `at_least` too.
+Batch Merge(const BatchRules& rules, std::span<const Member* const> members,
+            const AxisSizes& at_least = {});
 
 // One member's part of a value of the batch, whose rows start at `first_row`. Dense.
 absl::StatusOr<Value> Extract(const BatchRules& rules, const ValueSpec& spec, const Value& whole,

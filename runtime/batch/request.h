@@ -78,7 +78,11 @@ struct Statistics {
   absl::Time last_reply = absl::UnixEpoch();
   uint64_t rows = 0;
   uint64_t batches = 0;
-  Timing success;  // From arrival to reply.
+  uint64_t fallback_requests = 0;  // Some device step of theirs ran on the CPU.
+  double volume = 0;               // Rows times lengths, as run,
+  double useful_volume = 0;        // and as asked for.
+  size_t queued = 0;               // Now.
+  Timing success;                  // From arrival to reply.
   Timing failure;
   Timing queue;
   Phases by_request;

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "runtime/batch/merge.h"
 #include "runtime/batch/request.h"
 #include "runtime/batch/rules.h"
 #include "runtime/bundle/size.h"

@@ -1,7 +1,10 @@
 #include "runtime/bundle/bundle.h"
 
+#include <filesystem>
+#include <set>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/text_format.h"
 #include "runtime/base/sha256.h"
@@ -44,6 +47,35 @@ AxisSizes SizesOf(const manifest::Variant& variant) {
   return sizes;
 }
 
+manifest::ValueInfo TripCountOf(const manifest::ValueInfo& first_output) {
+  manifest::ValueInfo info;
+  info.set_name(absl::StrCat("trips(", first_output.name(), ")"));
+  info.set_type("int64");
+  return info;
+}
+
+Bundle Bundle::Post() const {
+  Bundle post = *this;
+  post.manifest_ = manifest_.post();
+  *post.manifest_.mutable_sha256() = manifest_.sha256();
+  return post;
+}
+
+absl::StatusOr<std::string> Bundle::Checksum() const {
+  manifest::Manifest manifest = manifest_;
+  std::set<std::string> files;
+  ForEachStep(*manifest.mutable_steps(), [&](const manifest::Step& step) {
+    files.insert({step.device().onnx(), step.cpu().onnx()});
+    for (const manifest::Variant& variant : step.device().variants()) files.insert(variant.file());
+  });
+  for (const std::string& file : files) {
+    if (file.empty() || manifest.sha256().contains(file)) continue;
+    ASSIGN_OR_RETURN(const auto bytes, Read(file));
+    (*manifest.mutable_sha256())[file] = Sha256(*bytes);
+  }
+  return Sha256(ManifestText(manifest));
+}
+
 absl::StatusOr<manifest::Manifest> Bundle::ParseManifest(absl::string_view text) {
   manifest::Manifest manifest;
   RETURN_IF_ERROR(ParseVersionedText(text, kBundleFormatVersion, manifest));
@@ -55,7 +87,9 @@ absl::StatusOr<Bundle> Bundle::Open(const Path& folder) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   Bundle bundle;
   ASSIGN_OR_RETURN(bundle.manifest_, Annotate(ParseManifest(text), path.string()));
-  bundle.folder_ = folder;
+  // A push replaces the link, and this bundle's files stay where they are.
+  std::error_code ignored;
+  bundle.folder_ = std::filesystem::weakly_canonical(folder, ignored);
   return bundle;
 }
 

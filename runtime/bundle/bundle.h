@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "proto/manifest.pb.h"
 #include "runtime/base/files.h"
@@ -35,6 +36,9 @@ void ForEachStep(google::protobuf::RepeatedPtrField<manifest::Step>& steps, cons
 
 AxisSizes SizesOf(const manifest::Variant& variant);
 
+// The value "trips(NAME)", which a loop whose first output is NAME gives beside its own.
+manifest::ValueInfo TripCountOf(const manifest::ValueInfo& first_output);
+
 // A manifest and the files that it names, in a folder or still in memory.
 // Program::Load checks what the manifest says.
 class Bundle {
@@ -55,6 +59,12 @@ class Bundle {
 
   const manifest::Manifest& manifest() const { return manifest_; }
   manifest::Manifest& manifest() { return manifest_; }
+
+  const Path& folder() const { return folder_; }
+  // The bundle of the manifest's `post`.
+  Bundle Post() const;
+  // Of the manifest and every graph and converted file that it names.
+  absl::StatusOr<std::string> Checksum() const;
 
   void AddFile(const std::string& name, std::string bytes);
 

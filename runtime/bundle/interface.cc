@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "runtime/base/text.h"
 #include "runtime/kernels/convert.h"
 
 namespace seam {
@@ -68,7 +69,8 @@ absl::StatusOr<NamedValues> InModelOrder(const std::vector<ValueSpec>& specs,
   for (const NamedValue& given : values) {
     if (std::ranges::find(specs, given.name, &ValueSpec::name) == specs.end()) {
       return InvalidArgument("unknown input '", given.name, "'; the model takes ",
-                             specs.empty() ? "none" : QuotedNames(specs));
+                             specs.empty() ? "none" : QuotedNames(specs),
+                             Suggestion(given.name, NamesOf(specs)));
     }
     if (FindValue(values, given.name) != &given.value)
       return InvalidArgument("input '", given.name, "' is given twice");
@@ -111,6 +113,14 @@ absl::StatusOr<Interface> Interface::Parse(const manifest::Manifest& manifest) {
     }
     interface.buckets[axis.name()].assign(axis.buckets().begin(), axis.buckets().end());
   }
+  return interface;
+}
+
+absl::StatusOr<Interface> Interface::ParseOuter(const manifest::Manifest& manifest) {
+  ASSIGN_OR_RETURN(Interface interface, Parse(manifest));
+  if (!manifest.has_post()) return interface;
+  ASSIGN_OR_RETURN(const Interface post, Annotate(ParseOuter(manifest.post()), "post"));
+  interface.outputs = post.outputs;
   return interface;
 }
 

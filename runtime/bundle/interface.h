@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "proto/manifest.pb.h"
 #include "runtime/bundle/value_spec.h"
 
 namespace seam {
@@ -12,6 +14,9 @@ namespace seam {
 // A model as its callers see it.
 struct Interface {
   static absl::StatusOr<Interface> Parse(const manifest::Manifest& manifest);
+
+  // The same, but with the outputs of the manifest's `post`, if it has one.
+  static absl::StatusOr<Interface> ParseOuter(const manifest::Manifest& manifest);
 
   // Checks a request's names, types, shapes and ranges, puts the inputs in the model's order, and
   // returns the size of each axis. Tensors are dense and on the host.

@@ -20,6 +20,12 @@ namespace seam {
 using AxisSizes = std::map<std::string, int64_t, std::less<>>;
 using AxisSet = std::set<std::string, std::less<>>;
 
+inline double Volume(const AxisSizes& sizes) {
+  double volume = 1;
+  for (const auto& [axis, size] : sizes) volume *= static_cast<double>(size);
+  return volume;
+}
+
 // An integer that depends on the sizes of a model's axes, such as "2*batch" or "(width+1)/2".
 //
 // It is kept as a polynomial in a canonical form, so sizes that were reached by different routes

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "runtime/tensor/image.h"
 
 namespace seam {
 
@@ -14,7 +15,8 @@ absl::StatusOr<ValueSpec> ValueSpec::Parse(const manifest::ValueInfo& info, cons
                  .sequence = info.kind() == manifest::ValueInfo::SEQUENCE,
                  .optional = info.optional(),
                  .uncroppable = info.uncroppable()};
-  if (info.has_image()) spec.image = info.image();
+  if (info.has_image())
+    RETURN_IF_ERROR(Annotate(CheckImage(spec.image.emplace(info.image())), "'", spec.name, "'"));
   if (spec.name.empty()) return InvalidArgument("a value has no name");
   if (spec.dtype == DType::kUnknown) {
     return InvalidArgument("'", spec.name, "': '", info.type(),
@@ -95,6 +97,12 @@ std::string QuotedNames(const std::vector<ValueSpec>& specs) {
   return absl::StrJoin(specs, ", ", [](std::string* out, const ValueSpec& spec) {
     absl::StrAppend(out, "'", spec.name, "'");
   });
+}
+
+std::vector<std::string> NamesOf(const std::vector<ValueSpec>& specs) {
+  std::vector<std::string> names(specs.size());
+  std::ranges::transform(specs, names.begin(), &ValueSpec::name);
+  return names;
 }
 
 }  // namespace seam

@@ -50,6 +50,7 @@ struct ValueSpec {
 // A view of the part that a run at `sizes` would have given, of a value from a padded run.
 absl::StatusOr<Value> CropTo(const Value& padded, const ValueSpec& spec, const AxisSizes& sizes);
 
+std::vector<std::string> NamesOf(const std::vector<ValueSpec>& specs);
 // "'a', 'b'"
 std::string QuotedNames(const std::vector<ValueSpec>& specs);
 

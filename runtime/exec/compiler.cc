@@ -157,7 +157,7 @@ class Compiler {
     for (const SlotId slot : outputs) wiring.output_specs.push_back(code_.slots[slot]);
     ASSIGN_OR_RETURN(const auto loaded,
                      SegmentStep::Load(step, std::move(wiring), interface_, bundle_, processors_));
-    std::ranges::copy(loaded->LargestPorts(), std::back_inserter(code_.device_ports));
+    code_.segments.push_back(loaded);
     Emit([loaded](Frame& frame) { return loaded->Start(frame); });
     Emit([loaded](Frame& frame) { return loaded->Finish(frame); });
     return outputs;
@@ -227,6 +227,10 @@ class Compiler {
                                     code_.slots[routine.outputs[conditions + i]]));
     }
 
+    if (!step.is_scan && !outputs.empty()) {
+      ASSIGN_OR_RETURN(step.trips_taken, Define(TripCountOf(outputs[0])));
+    }
+    code_.has_loops = true;
     const auto loop = std::make_shared<const LoopStep>(std::move(step));
     Emit([loop, top](Frame& frame) {
       frame.next = top;

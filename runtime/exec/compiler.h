@@ -9,6 +9,7 @@
 #include "runtime/bundle/bundle.h"
 #include "runtime/bundle/interface.h"
 #include "runtime/exec/frame.h"
+#include "runtime/exec/segment_step.h"
 
 namespace seam {
 
@@ -26,7 +27,8 @@ struct Code {
   std::vector<ValueSpec> slots;
   std::vector<Instruction> prologue;  // Sets the constants.
   std::vector<Instruction> instructions;
-  std::vector<const Port*> device_ports;    // Buffers for these are enough for a run.
+  std::vector<std::shared_ptr<const SegmentStep>> segments;
+  bool has_loops = false;
   std::map<std::string, Routine> routines;  // By step. The whole model's has no name.
 };
 

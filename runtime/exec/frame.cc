@@ -3,9 +3,22 @@
 #include <optional>
 #include <utility>
 
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
 #include "runtime/kernels/convert.h"
 
 namespace seam {
+
+absl::Status Frame::Call::Run(Timeline* timeline) {
+  const absl::Time start = absl::Now();
+  const absl::Status status = segment->Run(inputs, outputs);
+  const absl::Time end = absl::Now();
+  ++step->calls;
+  step->nanoseconds += absl::ToInt64Nanoseconds(end - start);
+  if (timeline != nullptr) timeline->Add(step->name, start, end);
+  return Annotate(status, "step '", step->name, "'");
+}
 
 absl::StatusOr<Value> Frame::Get(SlotId slot) const {
   const Mosaic* mosaic = deferred(slot);

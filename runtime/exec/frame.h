@@ -3,10 +3,12 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <variant>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "runtime/exec/job.h"
 #include "runtime/exec/transfer.h"
 
@@ -19,9 +21,9 @@ class Frame {
  public:
   // A segment call whose arguments are ready.
   struct Call {
-    absl::Status Run() { return Annotate(segment->Run(inputs, outputs), "step '", step, "'"); }
+    absl::Status Run(Timeline* timeline);
 
-    absl::string_view step;
+    StepTimes* step = nullptr;
     Segment* segment = nullptr;
     size_t variant = 0;
     std::vector<Value> inputs;  // In the order of the ports.
@@ -76,6 +78,7 @@ class Frame {
 
   Job job;
   Usage usage;
+  std::shared_ptr<MemoryBudget> budget;
   size_t next = 0;  // The instruction to run.
   Call call;
   std::vector<Loop> loops;     // Those under way, outermost first,

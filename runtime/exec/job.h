@@ -2,7 +2,10 @@
 #ifndef SEAM_RUNTIME_EXEC_JOB_H_
 #define SEAM_RUNTIME_EXEC_JOB_H_
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,8 +15,19 @@
 #include "runtime/base/work_queue.h"
 #include "runtime/bundle/value_spec.h"
 #include "runtime/device/device.h"
+#include "runtime/exec/timeline.h"
 
 namespace seam {
+
+// Each is well above what real models need.
+struct Limits {
+  size_t queued_requests = 1024;  // Of one model,
+  int64_t queued_bytes = PhysicalMemory() / 4;
+  int64_t trips = 1'000'000;  // Of one loop.
+  int64_t request_bytes = PhysicalMemory() / 2;
+  // A device call that lasts longer will never return.
+  absl::Duration stuck_after = absl::Minutes(1);
+};
 
 // Where steps run. All of it outlives the programs that use it.
 struct Processors {
@@ -23,12 +37,10 @@ struct Processors {
   // Null: device steps run their ONNX graphs on the CPU, with the same buckets.
   Device* accelerator = nullptr;
   WorkQueue* accelerator_thread = nullptr;
-
-  // How many batches of a model run at once. An accelerator gets one more than it has cores, whose
-  // CPU steps overlap the others' calls.
-  int lanes() const {
-    return accelerator == nullptr ? cpu_threads->threads() : accelerator_thread->threads() + 1;
-  }
+  Limits limits;
+  Timeline* timeline = nullptr;
+  // Whoever submits a request may be made to run it, if that is quicker than waking a thread.
+  bool runs_small_requests_in_place = false;
 
   const DeviceInfo& device_info() const {
     return (accelerator != nullptr ? accelerator : cpu)->info();
@@ -61,8 +73,8 @@ struct Job {
   std::function<absl::Status()> interrupted;
 
   Observer* observer = nullptr;
-  bool on_cpu = false;            // Device steps run their ONNX graphs.
-  int64_t max_trips = 1'000'000;  // Of each loop.
+  bool on_cpu = false;                                      // Device steps run their ONNX graphs.
+  int64_t max_trips = std::numeric_limits<int64_t>::max();  // Of each loop, if below the limit.
 };
 
 struct Usage {
@@ -76,6 +88,16 @@ struct Usage {
   int64_t device_steps = 0;
   int64_t fallback_steps = 0;  // Device steps that fitted no variant and ran on the CPU.
   absl::Duration busy;         // Computing, as opposed to waiting for a thread.
+};
+
+// What one step has cost, over all runs.
+struct StepTimes {
+  std::string name;
+  std::string place;
+  bool accelerated = false;
+  std::atomic<int64_t> calls = 0;
+  std::atomic<int64_t> nanoseconds = 0;
+  std::atomic<int64_t> copy_nanoseconds = 0;
 };
 
 struct JobResult {

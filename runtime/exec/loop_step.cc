@@ -118,7 +118,9 @@ absl::Status LoopStep::EndTrip(Frame& frame) const {
 absl::Status LoopStep::Leave(Frame& frame) const {
   Frame::Loop loop = std::move(frame.loops.back());
   frame.loops.pop_back();
+  const int64_t trips = frame.trips.back();
   frame.trips.pop_back();
+  if (trips_taken) RETURN_IF_ERROR(SetControl(frame, *trips_taken, trips));
   auto output = outputs.begin();
   for (Value& value : loop.carried) RETURN_IF_ERROR(frame.Set(*output++, std::move(value)));
   const std::span<const SlotId> items = std::span(body_outputs).last(loop.scanned.size());

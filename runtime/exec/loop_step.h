@@ -37,6 +37,7 @@ struct LoopStep {
   std::vector<SlotId> body_inputs;
   std::vector<SlotId> body_outputs;
   std::vector<SlotId> outputs;
+  std::optional<SlotId> trips_taken;  // For an observer.
 };
 
 }  // namespace seam

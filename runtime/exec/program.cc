@@ -1,5 +1,7 @@
 #include "runtime/exec/program.h"
 
+#include <algorithm>
+#include <iterator>
 #include <new>
 #include <utility>
 
@@ -16,7 +18,7 @@ auto CatchOutOfMemory(Work work) -> decltype(work()) {
   try {
     return work();
   } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("the host is out of memory");
+    return OutOfMemory();
   }
 }
 
@@ -50,8 +52,14 @@ void Program::Run(Job job, JobDone done) {
     std::move(done)(absl::NotFoundError(absl::StrCat("there is no step '", job.step, "'")));
     return;
   }
+  if (const absl::Status status = CheckCallable(); !status.ok()) {
+    std::move(done)(status);
+    return;
+  }
   Execution run{AcquireFrame(), &routine->second, std::move(done)};
+  job.max_trips = std::min(job.max_trips, processors_.limits.trips);
   run.frame->job = std::move(job);
+  run.frame->budget = std::make_shared<MemoryBudget>(processors_.limits.request_bytes);
   if (const absl::Status status = Prepare(*run.frame, *run.routine); !status.ok()) {
     Complete(std::move(run), status);
     return;
@@ -64,14 +72,58 @@ absl::StatusOr<JobResult> Program::RunAndWait(Job job) {
       [&](JobDone done) { Run(std::move(job), std::move(done)); });
 }
 
+int Program::lanes() const {
+  if (processors_.accelerator == nullptr) return processors_.cpu_threads->threads();
+  // One waits behind each core, and where there are CPU steps another is in those.
+  const bool has_cpu_steps = std::ranges::any_of(
+      code_.segments, [](const auto& step) { return !step->times().front()->accelerated; });
+  return processors_.accelerator_thread->threads() + (has_cpu_steps ? 2 : 1);
+}
+
+std::vector<const StepTimes*> Program::times() const {
+  std::vector<const StepTimes*> all;
+  for (const auto& step : code_.segments) std::ranges::copy(step->times(), std::back_inserter(all));
+  return all;
+}
+
+absl::Status Program::WarmUp() const {
+  if (processors_.accelerator == nullptr) return absl::OkStatus();
+  for (const auto& step : code_.segments) {
+    RETURN_IF_ERROR(CheckCallable());
+    RETURN_IF_ERROR(Await<absl::Status>([&](auto done) {
+      processors_.accelerator_thread->Post([&, done = std::move(done)]() mutable {
+        done(CatchOutOfMemory([&] { return step->WarmUp(); }));
+      });
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Program::CheckCallable() const {
+  constexpr size_t kMaxTimedOut = 16;  // Each keeps its buffers for good.
+  if (processors_.accelerator == nullptr) return absl::OkStatus();
+  const MutexLock lock(&mutex_);
+  if (timed_out_frames_.size() < kMaxTimedOut &&
+      processors_.accelerator_thread->LongestRunning() < processors_.limits.stuck_after)
+    return absl::OkStatus();
+  return absl::UnavailableError("the device has stopped answering; the daemon needs a restart");
+}
+
+absl::Status Program::health() const {
+  return last_call_timed_out_ ? absl::UnavailableError("the device's last call timed out")
+                              : CheckCallable();
+}
+
 // A board that is too small for the model says so now, and not under load.
 absl::Status Program::ReserveFrames() {
   const MutexLock lock(&mutex_);
-  for (int lane = 0; lane < processors_.lanes(); ++lane) {
+  for (int lane = 0; lane < lanes(); ++lane) {
     Frame& frame = *idle_frames_.emplace_back(std::make_unique<Frame>(code_.slots));
     std::vector<Tensor> held;
-    for (const Port* port : code_.device_ports) {
-      ASSIGN_OR_RETURN(held.emplace_back(), AllocateFor(*port, frame.buffers));
+    for (const auto& step : code_.segments) {
+      for (const Port* port : step->LargestPorts()) {
+        ASSIGN_OR_RETURN(held.emplace_back(), AllocateFor(*port, frame.buffers));
+      }
     }
   }
   return absl::OkStatus();
@@ -98,6 +150,7 @@ absl::Status Program::Prepare(Frame& frame, const Routine& routine) const {
 }
 
 absl::Status Program::RunOnHost(Frame& frame, const Routine& routine) const {
+  const MemoryBudget::Scope scope(frame.budget);
   while (frame.next != routine.end && !frame.call.awaits_accelerator) {
     const size_t current = frame.next++;
     RETURN_IF_ERROR(code_.instructions[current](frame));
@@ -125,7 +178,9 @@ void Program::Resume(Execution run) {
 void Program::CallAccelerator(Execution run) {
   Frame& frame = *run.frame;
   const absl::Time start = absl::Now();
-  const absl::Status status = frame.call.Run();
+  const absl::Status status =
+      CatchOutOfMemory([&] { return frame.call.Run(processors_.timeline); });
+  if (status.ok() || absl::IsDeadlineExceeded(status)) last_call_timed_out_ = !status.ok();
   frame.usage.busy += absl::Now() - start;
   frame.call.awaits_accelerator = absl::IsDeadlineExceeded(status);
   processors_.cpu_threads->Post([this, run = std::move(run), status]() mutable {

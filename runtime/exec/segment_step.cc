@@ -5,7 +5,10 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
 #include "runtime/kernels/convert.h"
 
 namespace seam {
@@ -39,10 +42,14 @@ absl::StatusOr<std::vector<size_t>> MatchPorts(const std::vector<ValueSpec>& spe
   return by_position;
 }
 
-double Volume(const AxisSizes& sizes) {
-  double volume = 1;
-  for (const auto& [axis, size] : sizes) volume *= static_cast<double>(size);
-  return volume;
+std::string PlaceOfStep(const manifest::Step& step, const Device* accelerator) {
+  if (step.has_cpu() || accelerator == nullptr || step.device().variants().empty())
+    return "Seam's CPU";
+  const manifest::Variant& largest = *step.device().variants().rbegin();
+  return largest.vendor_cpu_ops().empty()
+             ? accelerator->info().name
+             : absl::StrCat(accelerator->info().name, ", with ", largest.vendor_cpu_ops_size(),
+                            " nodes on the vendor's CPU");
 }
 
 }  // namespace
@@ -58,6 +65,11 @@ absl::StatusOr<std::shared_ptr<SegmentStep>> SegmentStep::Load(
   loaded->bundle_ = bundle;
   loaded->graph_file_ = segment.onnx();
   loaded->cpu_ = processors.cpu;
+  loaded->timeline_ = processors.timeline;
+  loaded->times_.name = loaded->fallback_times_.name = loaded->wiring_.name;
+  loaded->times_.place = PlaceOfStep(step, processors.accelerator);
+  loaded->times_.accelerated = step.has_device() && processors.accelerator != nullptr;
+  loaded->fallback_times_.place = "Seam's CPU, for want of a converted shape";
   if (step.has_device())
     RETURN_IF_ERROR(loaded->LoadVariants(segment, interface.axes, processors.accelerator));
   if (step.has_cpu() || processors.accelerator == nullptr) RETURN_IF_ERROR(loaded->LoadGraph());
@@ -142,8 +154,40 @@ std::vector<const Port*> SegmentStep::LargestPorts() const {
   return ports;
 }
 
+absl::Status SegmentStep::WarmUp() const {
+  BufferPool pool;
+  for (const Variant& variant : variants_) {
+    if (variant.converted.segment == nullptr) continue;
+    const Signature& signature = variant.converted.segment->signature();
+    std::vector<Value> inputs(signature.inputs.size());
+    std::vector<Value> outputs(signature.outputs.size());
+    for (size_t i = 0; i < wiring_.inputs.size(); ++i) {
+      const size_t index = variant.converted.input_ports[i];
+      if (index == inputs.size()) continue;
+      const Port& port = signature.inputs[index];
+      const Shape shape = port.fixed()
+                              ? port.layout.shape
+                              : wiring_.input_specs[i].ShapeAt(variant.sizes, port.largest);
+      if (ElementCount(shape) < 1)
+        return absl::OkStatus();  // Only a request can say what sizes it takes.
+      const DType dtype = port.layout.quantization != nullptr ? DType::kFloat32 : port.layout.dtype;
+      ASSIGN_OR_RETURN(inputs[index],
+                       ToPort(MakeScalar(dtype, 0).Broadcast(shape), shape, port, pool));
+    }
+    for (size_t port = 0; port < outputs.size(); ++port) {
+      if (!signature.outputs[port].needs_buffer()) continue;
+      ASSIGN_OR_RETURN(outputs[port], AllocateFor(signature.outputs[port], pool));
+    }
+    RETURN_IF_ERROR(Annotate(variant.converted.segment->Run(inputs, outputs), "step '",
+                             wiring_.name, "' fails its first run ",
+                             absl::StrJoin(variant.sizes, ", ", absl::PairFormatter("="))));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status SegmentStep::LoadGraph() {
   std::call_once(graph_once_, [&] {
+    const MemoryBudget::Scope weights_are_no_requests(nullptr);
     graph_status_ = [&]() -> absl::Status {
       if (graph_file_.empty()) return InvalidArgument("it has no ONNX graph to run on the CPU");
       ASSIGN_OR_RETURN(const auto bytes, bundle_->Read(graph_file_));
@@ -230,12 +274,13 @@ absl::StatusOr<Value> SegmentStep::StageInput(Frame& frame, size_t input, const 
 absl::Status SegmentStep::Start(Frame& frame) {
   RETURN_IF_ERROR(frame.CheckInterrupted());
   Frame::Call& call = frame.call;
-  call.step = wiring_.name;
+  call.step = &times_;
   call.variant = frame.job.on_cpu ? variants_.size() : ChooseVariant(frame.job.sizes);
   if (call.variant < variants_.size()) {
     ++frame.usage.device_steps;
   } else if (!variants_.empty()) {
     ++frame.usage.fallback_steps;
+    call.step = &fallback_times_;
     RETURN_IF_ERROR(Annotate(LoadGraph(), "step '", wiring_.name, "' has no variant for ",
                              absl::StrJoin(frame.job.sizes, ", ", absl::PairFormatter("="))));
   }
@@ -243,6 +288,7 @@ absl::Status SegmentStep::Start(Frame& frame) {
   const Signature& signature = binding.segment->signature();
   call.segment = binding.segment.get();
   call.inputs.resize(signature.inputs.size());
+  const absl::Time start = absl::Now();
   for (size_t i = 0; i < wiring_.inputs.size(); ++i) {
     const size_t port = binding.input_ports[i];
     if (port == signature.inputs.size()) continue;
@@ -255,8 +301,9 @@ absl::Status SegmentStep::Start(Frame& frame) {
     if (!signature.outputs[port].needs_buffer()) continue;
     ASSIGN_OR_RETURN(call.outputs[port], AllocateFor(signature.outputs[port], frame.buffers));
   }
+  call.step->copy_nanoseconds += absl::ToInt64Nanoseconds(absl::Now() - start);
   call.awaits_accelerator = &binding != &graph_;
-  return call.awaits_accelerator ? absl::OkStatus() : call.Run();
+  return call.awaits_accelerator ? absl::OkStatus() : call.Run(timeline_);
 }
 
 absl::Status SegmentStep::Finish(Frame& frame) const {

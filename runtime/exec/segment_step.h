@@ -1,6 +1,7 @@
 #ifndef SEAM_RUNTIME_EXEC_SEGMENT_STEP_H_
 #define SEAM_RUNTIME_EXEC_SEGMENT_STEP_H_
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -32,6 +33,11 @@ class SegmentStep {
 
   // The ports of the largest variant that need device memory.
   std::vector<const Port*> LargestPorts() const;
+
+  std::array<const StepTimes*, 2> times() const { return {&times_, &fallback_times_}; }
+
+  // Runs every converted variant once, on zeros. Only for the accelerator's thread.
+  absl::Status WarmUp() const;
 
   // Prepares `frame.call`. A call on the CPU also runs; the executor runs an accelerator's.
   absl::Status Start(Frame& frame);
@@ -70,6 +76,9 @@ class SegmentStep {
   absl::StatusOr<Value> StageInput(Frame& frame, size_t input, const Port& port) const;
 
   Wiring wiring_;
+  StepTimes times_;
+  StepTimes fallback_times_;
+  Timeline* timeline_ = nullptr;
   AxisSizes padded_from_;          // For each axis that may be padded, the smallest size that may.
   std::vector<Variant> variants_;  // Smallest first. None for a `cpu` step.
 

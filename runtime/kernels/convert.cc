@@ -4,7 +4,9 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <type_traits>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "runtime/kernels/copy.h"
@@ -161,6 +163,17 @@ absl::Status CheckRange(const Tensor& tensor, double min, double max) {
   return absl::InvalidArgumentError(
       absl::StrFormat("element %d is %.17g, outside the range %.17g to %.17g",
                       outside - numbers.begin(), *outside, min, max));
+}
+
+std::vector<int64_t> BestIndices(std::span<const double> scores, size_t count) {
+  std::vector<int64_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto end = order.begin() + static_cast<ptrdiff_t>(std::min(count, order.size()));
+  std::ranges::partial_sort(order, end, {}, [&](int64_t i) {
+    return std::pair(std::isnan(scores[i]) ? INFINITY : -scores[i], i);
+  });
+  order.erase(end, order.end());
+  return order;
 }
 
 }  // namespace seam

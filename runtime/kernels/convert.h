@@ -31,6 +31,9 @@ Tensor MakeScalar(DType dtype, double number);
 // error.
 absl::Status Convert(const Tensor& from, const Tensor& to);
 
+// Of the `count` highest scores, highest first. NaN comes last.
+std::vector<int64_t> BestIndices(std::span<const double> scores, size_t count);
+
 // An error names the first element outside [min, max].
 absl::Status CheckRange(const Tensor& tensor, double min, double max);
 

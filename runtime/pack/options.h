@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/base/files.h"
+#include "runtime/pack/declare_image.h"
 #include "runtime/pack/target.h"
 
 namespace seam {
@@ -24,6 +25,8 @@ struct PackOptions {
   std::vector<std::string> on_cpu;  // Nodes or operators.
   std::vector<std::string> cuts;    // Tensors.
   bool keep_crumbs = false;
+  bool expose_all = false;  // Every step gives all the tensors that it computes.
+  ImageOptions image;
 
   // Nodes that the converter has refused, by their names in a segment, and why.
   std::map<std::string, std::string> rejected;

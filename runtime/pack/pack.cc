@@ -1,15 +1,20 @@
 #include "runtime/pack/pack.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "proto/manifest.pb.h"
 #include "runtime/base/process.h"
+#include "runtime/bundle/lineage.h"
 #include "runtime/pack/batching/trial.h"
 #include "runtime/pack/batching/variants.h"
 #include "runtime/pack/batching/verdict.h"
+#include "runtime/pack/exports.h"
 #include "runtime/pack/graph/model_file.h"
 #include "runtime/pack/passes/passes.h"
 #include "runtime/pack/self_check.h"
@@ -40,7 +45,9 @@ class Packer {
     if (!options_.check) original.reset();
 
     options_.progress("simplifying");
+    NoteTensors();
     RunPasses(kNormalizingPasses, draft_);
+    NoteTensors();
     ASSIGN_OR_RETURN(axes_, Axes::Name(draft_, options_));
     SetBuckets(axes_.buckets());
     if (!options_.oversize_on_cpu) draft_.analysis_options.limits = LargestSizes();
@@ -65,6 +72,31 @@ class Packer {
 
  private:
   manifest::Manifest& manifest() { return packed_.bundle.manifest(); }
+
+  void NoteTensors() {
+    ForEachNode(draft_.graph(), [&](const Node& node) {
+      for (const Graph* body : Subgraphs(node)) {
+        for (const auto& input : body->input()) tensors_.push_back(input.name());
+      }
+      tensors_.insert(tensors_.end(), node.output().begin(), node.output().end());
+    });
+  }
+
+  // So that verification can tell a tensor that it cannot see from a mistyped name.
+  void WriteHidden(std::map<std::string, std::string> inside) {
+    std::set<std::string> listed = {""};
+    const Lineage lineage(manifest());
+    for (const auto& [name, origin] : lineage.values()) listed.insert(name);
+    manifest::HiddenTensors hidden;
+    for (std::string& name : tensors_) {
+      if (!listed.insert(name).second) continue;
+      manifest::HiddenTensors::Tensor& tensor = *hidden.add_tensors();
+      tensor.set_step(inside[name]);
+      tensor.set_name(std::move(name));
+    }
+    manifest().set_hidden("hidden.pb");
+    packed_.bundle.AddFile(manifest().hidden(), hidden.SerializeAsString());
+  }
 
   void SetBuckets(const Buckets& buckets) {
     interface_.buckets = buckets;
@@ -101,10 +133,13 @@ class Packer {
 
   absl::Status DecideOnBatching() {
     const Analysis analysis = draft_.Analyze();
+    if (options_.check && !options_.expose_all)
+      RETURN_IF_ERROR(CheckAxesAreReal(draft_, analysis, axes_.buckets()));
     random_ = analysis.random;
     interface_.min_padded = analysis.min_padded;
     SetBuckets(axes_.buckets());
     RETURN_IF_ERROR(WriteInterface(draft_, analysis, manifest()));
+    RETURN_IF_ERROR(DeclareImage(options_.image, manifest()));
     ASSIGN_OR_RETURN(interface_, Interface::Parse(manifest()));
     ASSIGN_OR_RETURN(const auto accepted, AcceptedPadding());
     manifest::Batching& batching = *manifest().mutable_batching() =
@@ -121,7 +156,7 @@ class Packer {
 
   absl::StatusOr<std::vector<AxisSizes>> ReadSampleSizes() {
     if (!options_.samples.empty()) {
-      ASSIGN_OR_RETURN(samples_, FindCases(options_.samples));
+      ASSIGN_OR_RETURN(samples_, FindCases(options_.samples, interface_));
     }
     std::vector<AxisSizes> sizes;
     for (const Path& path : samples_) {
@@ -157,8 +192,11 @@ class Packer {
     const Analysis analysis = draft_.Analyze();
     packed_.plan.mutable_rewrites()->Add(draft_.rewrites.begin(), draft_.rewrites.end());
     ASSIGN_OR_RETURN(Placement placement, Placement::Create(draft_, analysis, options_));
-    ASSIGN_OR_RETURN(const std::vector<DeviceStep> steps,
-                     WriteSteps(placement, options_.keep_crumbs, packed_.bundle, packed_.plan));
+    std::map<std::string, std::string> inside;
+    ASSIGN_OR_RETURN(
+        const std::vector<DeviceStep> steps,
+        WriteSteps(placement, options_.keep_crumbs, packed_.bundle, packed_.plan, inside));
+    WriteHidden(std::move(inside));
     for (const DeviceStep& step : steps) {
       for (const Node* node : step.nodes) {
         for (const Node& part : placement.Of(*node).lowered.fragment.nodes)
@@ -215,6 +253,7 @@ class Packer {
   Interface interface_;
   bool random_ = false;
   std::vector<Path> samples_;
+  std::vector<std::string> tensors_;  // Of the original model, in its order.
   std::vector<std::string> closing_warnings_;
   Packed packed_;
 };

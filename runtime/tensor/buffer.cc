@@ -1,11 +1,56 @@
 #include "runtime/tensor/buffer.h"
 
+#include <cstdlib>
+#include <new>
+#include <utility>
+
 namespace seam {
 
+namespace {
+
+constexpr size_t kAlignment = 64;
+
+// Stands just before the bytes.
+struct Receipt {
+  std::shared_ptr<MemoryBudget> budget;
+  int64_t size;
+  void* block;
+};
+
+thread_local std::shared_ptr<MemoryBudget> current_budget;
+
+}  // namespace
+
+MemoryBudget::Scope::Scope(std::shared_ptr<MemoryBudget> budget)
+    : outer_(std::exchange(current_budget, std::move(budget))) {}
+MemoryBudget::Scope::~Scope() { current_budget = std::move(outer_); }
+
+void* MemoryBudget::Allocate(size_t size) {
+  const std::shared_ptr<MemoryBudget>& budget = current_budget;
+  if (size > size_t{1} << 47 || (budget != nullptr && std::cmp_greater(size, budget->left_.load())))
+    throw std::bad_alloc();
+  // Aligned by hand, since memalign is several times slower than malloc.
+  auto* block = static_cast<std::byte*>(std::malloc(size + sizeof(Receipt) + kAlignment));
+  if (block == nullptr) throw std::bad_alloc();
+  std::byte* bytes = block + sizeof(Receipt);
+  bytes += -reinterpret_cast<uintptr_t>(bytes) % kAlignment;
+  new (bytes - sizeof(Receipt)) Receipt{budget, static_cast<int64_t>(size), block};
+  if (budget != nullptr) budget->left_ -= static_cast<int64_t>(size);
+  return bytes;
+}
+
+void MemoryBudget::Free(void* bytes) {
+  if (bytes == nullptr) return;
+  Receipt* receipt = static_cast<Receipt*>(bytes) - 1;
+  if (receipt->budget != nullptr) receipt->budget->left_ += receipt->size;
+  void* block = receipt->block;
+  std::destroy_at(receipt);
+  std::free(block);
+}
+
 Buffer AllocateOnHost(size_t size) {
-  const auto bytes =
-      std::make_shared_for_overwrite<std::max_align_t[]>(size / sizeof(std::max_align_t) + 1);
-  return {.data = {bytes, reinterpret_cast<std::byte*>(bytes.get())}, .size = size};
+  return {.data = {static_cast<std::byte*>(MemoryBudget::Allocate(size)), MemoryBudget::Free},
+          .size = size};
 }
 
 }  // namespace seam

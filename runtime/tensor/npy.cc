@@ -125,6 +125,21 @@ absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes) {
   return MakeDense(Tensor(transposed, tensor.buffer()));
 }
 
+absl::StatusOr<Tensor> ParseNpy(const Buffer& file) {
+  const absl::string_view whole(reinterpret_cast<const char*>(file.data.get()), file.size);
+  absl::string_view data = whole;
+  ASSIGN_OR_RETURN(const NpyHeader header, ConsumeNpyHeader(data));
+  ASSIGN_OR_RETURN(const int64_t count, CheckedElementCount(header.shape));
+  const size_t offset = whole.size() - data.size();
+  const bool as_it_is = !header.big_endian && !header.fortran_order &&
+                        header.dtype != DType::kString && header.dtype != DType::kBool;
+  if (!as_it_is || offset % header.width != 0 ||
+      std::cmp_not_equal(data.size(), count * header.width))
+    return ParseNpy(whole);
+  return Tensor(Layout::Dense(header.dtype, header.shape),
+                {.data = {file.data, file.data.get() + offset}, .size = data.size()});
+}
+
 absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
   const DTypeInfo& info = InfoOf(tensor.dtype());
   if (info.npy_kind == 0) return InvalidArgument("npy has no ", info.name, " type");

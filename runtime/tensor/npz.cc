@@ -6,7 +6,10 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "runtime/base/work_queue.h"
 #include "runtime/tensor/npy.h"
 
 namespace seam {
@@ -30,20 +33,34 @@ absl::StatusOr<ZipArchive> OpenZip(const Path& path, int flags) {
 absl::StatusOr<Tensor> ReadZipArray(zip_t* archive, zip_int64_t index) {
   const ZipEntry entry(zip_fopen_index(archive, index, 0), zip_fclose);
   if (entry == nullptr) return InvalidArgument(zip_strerror(archive));
-  // Memory follows the bytes that really come, not the size that the archive claims.
-  std::string bytes;
-  char chunk[1 << 16];
-  while (const zip_int64_t count = zip_fread(entry.get(), chunk, sizeof(chunk))) {
+  zip_stat_t claimed;
+  if (zip_stat_index(archive, index, 0, &claimed) != 0)
+    return InvalidArgument(zip_strerror(archive));
+  // Pages are touched only as bytes really come. Reading past the end checks the checksum.
+  Buffer file = AllocateOnHost(claimed.size + 1);
+  file.size = 0;
+  while (const zip_int64_t count =
+             zip_fread(entry.get(), file.data.get() + file.size, claimed.size + 1 - file.size)) {
     if (count < 0) return InvalidArgument(zip_file_strerror(entry.get()));
-    bytes.append(chunk, count);
+    file.size += count;
   }
-  return ParseNpy(bytes);
+  return ParseNpy(file);
 }
 
 }  // namespace
 
 absl::StatusOr<NamedValues> ReadNpz(const Path& path) {
   ASSIGN_OR_RETURN(const ZipArchive archive, OpenZip(path, ZIP_RDONLY));
+  // Half the machine's memory, since the model needs some too.
+  auto left = static_cast<zip_uint64_t>(PhysicalMemory() / 2);
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    zip_stat_t entry{};
+    zip_stat_index(archive.get(), i, 0, &entry);
+    if (entry.size > left)
+      return absl::ResourceExhaustedError(absl::StrCat(
+          path.string(), " unpacks to more than the limit of ", PhysicalMemory() >> 21, " MiB"));
+    left -= entry.size;
+  }
   NamedValues values;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     const std::string name(
@@ -55,13 +72,12 @@ absl::StatusOr<NamedValues> ReadNpz(const Path& path) {
   return values;
 }
 
-absl::Status WriteNpz(const Path& path, const NamedValues& values) {
+namespace {
+
+absl::Status WriteZip(const Path& path, const NamedValues& values) {
   std::deque<std::string> contents;  // libzip reads them at the close, which also renames the file.
   ASSIGN_OR_RETURN(ZipArchive archive, OpenZip(path, ZIP_CREATE | ZIP_TRUNCATE));
-  const auto failure = [&] {
-    return absl::InternalError(
-        absl::StrCat("cannot write ", path.string(), ": ", zip_strerror(archive.get())));
-  };
+  const auto failure = [&] { return absl::InternalError(zip_strerror(archive.get())); };
   for (const auto& [name, value] : values) {
     const auto* tensor = std::get_if<Tensor>(&value);
     if (tensor == nullptr) {
@@ -79,7 +95,17 @@ absl::Status WriteNpz(const Path& path, const NamedValues& values) {
   }
   if (zip_close(archive.get()) != 0) return failure();
   std::ignore = archive.release();  // A successful close has freed it.
-  return absl::OkStatus();
+  // libzip writes no file for an archive without entries.
+  return values.empty() ? WriteFile(path, std::string("PK\5\6") + std::string(18, '\0'))
+                        : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status WriteNpz(const Path& path, const NamedValues& values) {
+  return ReplaceAtomically(path, [&](const Path& temporary) {
+    return Annotate(WriteZip(temporary, values), "cannot write ", path.string());
+  });
 }
 
 }  // namespace seam

@@ -18,4 +18,20 @@ std::string Describe(const Value& value) {
   return "nothing";
 }
 
+std::span<const Tensor> TensorsOf(const Value& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return {tensor, 1};
+  if (const auto* sequence = std::get_if<Sequence>(&value)) return sequence->items;
+  return {};
+}
+
+int64_t BytesOf(const Value& value) {
+  size_t bytes = 0;
+  for (const Tensor& tensor : TensorsOf(value)) {
+    bytes += tensor.layout().ByteSpan();
+    if (tensor.dtype() != DType::kString) continue;
+    for (const std::string& text : tensor.elements<std::string>()) bytes += text.size();
+  }
+  return static_cast<int64_t>(bytes);
+}
+
 }  // namespace seam

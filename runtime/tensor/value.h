@@ -1,6 +1,8 @@
 #ifndef SEAM_RUNTIME_TENSOR_VALUE_H_
 #define SEAM_RUNTIME_TENSOR_VALUE_H_
 
+#include <cstdint>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,6 +29,10 @@ using NamedValues = std::vector<NamedValue>;
 
 // Null if there is none of that name.
 const Value* FindValue(const NamedValues& values, absl::string_view name);
+
+// None, one or all that the value holds.
+std::span<const Tensor> TensorsOf(const Value& value);
+int64_t BytesOf(const Value& value);
 
 // "float32[2,3]", "a sequence of 4 float32 tensors" or "nothing"
 std::string Describe(const Value& value);

@@ -1,13 +1,17 @@
 #include "runtime/verify/cases.h"
 
 #include <algorithm>
+#include <iterator>
 #include <memory>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "runtime/base/text_proto.h"
 #include "runtime/tensor/npy.h"
 #include "runtime/tensor/npz.h"
 #include "runtime/tensor/onnx_tensor.h"
+#include "runtime/verify/value_files.h"
 
 namespace seam {
 namespace {
@@ -24,82 +28,113 @@ absl::StatusOr<reference::Label> ReadLabel(const Path& path) {
   return label;
 }
 
-bool IsCaseFolder(const Path& path) {
-  return Exists(path / "inputs.npz") || Exists(path / "input_0.pb") || Exists(path / "output_0.pb");
-}
-
-bool IsInputFile(const Path& path) {
-  return path.extension() == ".npz" || path.extension() == ".npy";
-}
-
-// PREFIX_0.pb, PREFIX_1.pb and so on, in the order of the model's own values.
-absl::StatusOr<NamedValues> ReadNumberedFiles(const Path& folder, absl::string_view prefix,
-                                              const std::vector<ValueSpec>& specs) {
-  NamedValues values;
-  for (size_t i = 0;; ++i) {
-    const Path path = folder / absl::StrCat(prefix, "_", i, ".pb");
-    if (!Exists(path)) return values;
-    if (i == specs.size())
-      return InvalidArgument(path.string(), ": the model has only ", i, " ", prefix, "s");
-    ASSIGN_OR_RETURN(Value value, ReadValueFile(path, specs[i]));
-    values.push_back({specs[i].name, std::move(value)});
+// The spec that a file or array is named after: by its name, or as PREFIX_N by its position.
+const ValueSpec* SpecNamed(const std::string& name, const std::vector<ValueSpec>& specs,
+                           absl::string_view prefix) {
+  for (const ValueSpec& spec : specs) {
+    if (name == spec.name || name == FileNameOf(spec.name)) return &spec;
   }
+  for (size_t i = 0; i < specs.size(); ++i) {
+    if (name == absl::StrCat(prefix, "_", i)) return &specs[i];
+  }
+  return nullptr;
+}
+
+// Its files, and those in the subfolders that people keep inputs and outputs in.
+std::vector<Path> FilesOfCase(const Path& folder) {
+  std::vector<Path> files;
+  for (const char* part : {"", "input", "inputs", "output", "outputs", "expected"}) {
+    std::ranges::copy_if(ListFolder(folder / part).value_or(std::vector<Path>()),
+                         std::back_inserter(files), IsValueFile);
+  }
+  return files;
+}
+
+bool IsCaseFolder(const Path& path, const Interface& interface) {
+  // One with only its references is a broken case, to be reported and not passed over.
+  if (Exists(path / "inputs.npz") || Exists(path / "expected.npz") || Exists(path / "output_0.pb"))
+    return true;
+  const std::vector<Path> files = FilesOfCase(path);
+  // More numbered inputs than the model has are a flat folder of samples.
+  const auto is_surplus = [&](const Path& file) {
+    return file.stem() == absl::StrCat("input_", interface.inputs.size()) &&
+           file.extension() != ".pb";
+  };
+  return std::ranges::none_of(files, is_surplus) &&
+         std::ranges::any_of(files, [&](const Path& file) {
+           return SpecNamed(file.stem(), interface.inputs, "input") != nullptr;
+         });
+}
+
+// np.savez names arrays that were given without keywords arr_0, arr_1 and so on.
+absl::StatusOr<NamedValues> ReadArrays(const Path& path, const std::vector<ValueSpec>& specs) {
+  ASSIGN_OR_RETURN(NamedValues arrays, ReadNpz(path));
+  for (NamedValue& array : arrays) {
+    if (const ValueSpec* spec = SpecNamed(array.name, specs, "arr")) array.name = spec->name;
+  }
+  return arrays;
+}
+
+absl::Status ReadLooseFiles(const Path& folder, const Interface& interface, Case& found) {
+  for (const Path& file : FilesOfCase(folder)) {
+    const ValueSpec* input = SpecNamed(file.stem(), interface.inputs, "input");
+    const ValueSpec* known =
+        input != nullptr ? input : SpecNamed(file.stem(), interface.outputs, "output");
+    const ValueSpec spec =
+        known != nullptr ? *known : ValueSpec{.name = file.stem(), .any_rank = true};
+    ASSIGN_OR_RETURN(Value value, ReadValueFile(file, spec));
+    (input != nullptr ? found.inputs : found.references).push_back({spec.name, std::move(value)});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadCaseFiles(const Path& path, const Interface& interface, Case& found) {
+  if (IsFolder(path) && !Exists(path / "inputs.npz") && !Exists(path / "expected.npz"))
+    return ReadLooseFiles(path, interface, found);
+  if (IsFolder(path) || path.extension() == ".npz") {
+    ASSIGN_OR_RETURN(found.inputs,
+                     ReadArrays(IsFolder(path) ? path / "inputs.npz" : path, interface.inputs));
+    if (!Exists(path / "expected.npz")) return absl::OkStatus();
+    ASSIGN_OR_RETURN(found.references, ReadArrays(path / "expected.npz", interface.outputs));
+    return absl::OkStatus();
+  }
+  if (interface.inputs.size() != 1)
+    return InvalidArgument(path.string(), " holds one tensor, but the model takes ",
+                           QuotedNames(interface.inputs));
+  ASSIGN_OR_RETURN(Value value, ReadValueFile(path, interface.inputs.front()));
+  found.inputs.push_back({interface.inputs.front().name, std::move(value)});
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Path>> FindCases(const Path& path) {
-  if (IsCaseFolder(path) || (IsInputFile(path) && !IsFolder(path))) return std::vector{path};
+std::string FileNameOf(absl::string_view tensor) {
+  return absl::StrReplaceAll(tensor, {{"/", "_"}, {":", "_"}});
+}
+
+absl::StatusOr<std::vector<Path>> FindCases(const Path& path, const Interface& interface) {
+  if (IsFolder(path) ? IsCaseFolder(path, interface) : IsValueFile(path)) return std::vector{path};
   ASSIGN_OR_RETURN(const std::vector<Path> entries, ListFolder(path));
   std::vector<Path> cases;
-  // A folder with only its references is a broken case, to be reported and not passed over.
-  std::ranges::copy_if(entries, std::back_inserter(cases), [](const Path& entry) {
-    return IsCaseFolder(entry) || Exists(entry / "expected.npz");
-  });
-  if (cases.empty()) std::ranges::copy_if(entries, std::back_inserter(cases), IsInputFile);
-  if (cases.empty()) {
-    return InvalidArgument(
-        path.string(),
-        " holds no case: expected folders with inputs.npz, or ONNX test_data_set_N folders");
-  }
-  return cases;
+  std::ranges::copy_if(entries, std::back_inserter(cases),
+                       [&](const Path& entry) { return IsCaseFolder(entry, interface); });
+  if (cases.empty()) std::ranges::copy_if(entries, std::back_inserter(cases), IsValueFile);
+  if (!cases.empty()) return cases;
+  return InvalidArgument(
+      path.string(),
+      " holds no case: expected folders with inputs.npz, or with a file named after each input");
 }
 
 absl::StatusOr<Case> ReadCase(const Path& path, const Interface& interface) {
   Case found;
   ASSIGN_OR_RETURN(found.label, ReadLabel(path / kLabelFile));
-  if (IsFolder(path) && (Exists(path / "inputs.npz") || Exists(path / "expected.npz"))) {
-    ASSIGN_OR_RETURN(found.inputs, ReadNpz(path / "inputs.npz"));
-    if (Exists(path / "expected.npz")) {
-      ASSIGN_OR_RETURN(found.references, ReadNpz(path / "expected.npz"));
-    }
-  } else if (IsFolder(path)) {
-    ASSIGN_OR_RETURN(found.inputs, ReadNumberedFiles(path, "input", interface.inputs));
-    ASSIGN_OR_RETURN(found.references, ReadNumberedFiles(path, "output", interface.outputs));
-  } else if (path.extension() == ".npz") {
-    ASSIGN_OR_RETURN(found.inputs, ReadNpz(path));
-  } else if (interface.inputs.size() == 1) {
-    ASSIGN_OR_RETURN(Value value, ReadValueFile(path, interface.inputs.front()));
-    found.inputs.push_back({interface.inputs.front().name, std::move(value)});
-  } else {
-    return InvalidArgument(path.string(), " holds one tensor, but the model takes ",
-                           QuotedNames(interface.inputs));
+  RETURN_IF_ERROR(ReadCaseFiles(path, interface, found));
+  for (auto& [name, value] : found.inputs) {
+    const auto spec = std::ranges::find(interface.inputs, name, &ValueSpec::name);
+    if (spec == interface.inputs.end()) continue;
+    ASSIGN_OR_RETURN(value, Annotate(InTypeOf(value, *spec), path.string()));
   }
   return found;
-}
-
-absl::StatusOr<Value> ReadValueFile(const Path& path, const ValueSpec& spec) {
-  if (path.extension() == ".npz") {
-    ASSIGN_OR_RETURN(const NamedValues arrays, ReadNpz(path));
-    if (const Value* named = FindValue(arrays, spec.name)) return *named;
-    if (arrays.size() == 1) return arrays.front().value;
-    return InvalidArgument(path.string(), " has ", arrays.size(), " arrays, and none is named '",
-                           spec.name, "'");
-  }
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  if (path.extension() == ".pb")
-    return Annotate(ParseOnnxValue(bytes, spec.sequence, spec.optional), path.string());
-  return Annotate(ParseNpy(bytes), path.string());
 }
 
 absl::StatusOr<Case> RecordCase(Model& model, NamedValues inputs, bool on_cpu) {
@@ -129,5 +164,7 @@ absl::Status WriteCase(const Path& folder, Case written) {
   RETURN_IF_ERROR(WriteNpz(folder / "inputs.npz", written.inputs));
   return WriteNpz(folder / "expected.npz", written.references);
 }
+
+bool IsRecordedCase(const Path& folder) { return Exists(folder / kLabelFile); }
 
 }  // namespace seam

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "proto/reference.pb.h"
 #include "runtime/base/files.h"
 #include "runtime/batch/model.h"
@@ -20,21 +21,25 @@ struct Case {
   reference::Label label;
 };
 
+// A tensor's name as a file can have it.
+std::string FileNameOf(absl::string_view tensor);
+
 // Runs the inputs, and takes every value that the model exposes as a reference.
 absl::StatusOr<Case> RecordCase(Model& model, NamedValues inputs, bool on_cpu = false);
+
+// Whether WriteCase wrote it.
+bool IsRecordedCase(const Path& folder);
 
 // Writes a case's folder. Sequences and empty optionals are left out of the references.
 absl::Status WriteCase(const Path& folder, Case written);
 
 // The cases that `path` names: itself, or those inside it. A case is a folder with inputs.npz and
-// expected.npz, an ONNX test_data_set_N folder, or, having no references, an npz or npy file.
-absl::StatusOr<std::vector<Path>> FindCases(const Path& path);
+// expected.npz, a folder with a file for each tensor, or, having no references, one file.
+absl::StatusOr<std::vector<Path>> FindCases(const Path& path, const Interface& interface);
 
-// The interface gives the names and kinds that ONNX's and npy files leave out.
+// The interface gives the names, types and shapes that files leave out. The inputs come in its
+// types.
 absl::StatusOr<Case> ReadCase(const Path& path, const Interface& interface);
-
-// An npy file, an ONNX .pb file, or an npz file with one array.
-absl::StatusOr<Value> ReadValueFile(const Path& path, const ValueSpec& spec);
 
 }  // namespace seam
 

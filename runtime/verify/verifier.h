@@ -1,18 +1,30 @@
 #ifndef SEAM_RUNTIME_VERIFY_VERIFIER_H_
 #define SEAM_RUNTIME_VERIFY_VERIFIER_H_
 
-#include "absl/functional/any_invocable.h"
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "proto/manifest.pb.h"
 #include "proto/report.pb.h"
 #include "runtime/batch/model.h"
+#include "runtime/batch/request.h"
+#include "runtime/tensor/value.h"
+#include "runtime/verify/cases.h"
 
 namespace seam {
 
-// Runs `request` the way any request runs, and compares what it wrote with `references`, which are
-// named as in Request::watch. Calls `done` once. A run that fails is a case that fails.
-void VerifyCase(Model& model, Request request, NamedValues references,
-                absl::AnyInvocable<void(report::Case) &&> done);
+// Runs a case the way any request runs, and compares what it wrote with the references, which are
+// named as in Probe. A run that fails is a case that fails. `caller` lends its deadline and
+// cancellation. Not for a CPU thread, since it blocks.
+report::Case VerifyCase(Model& model, Case to_verify, const report::Criteria& criteria = {},
+                        const Request& caller = {});
 
-report::Case VerifyCaseAndWait(Model& model, NamedValues inputs, NamedValues references);
+// The answers that `pack` stored in the model's bundle.
+absl::StatusOr<Case> ReadStoredCase(const Model& model, int index);
+
+// Takes out the references that the model cannot expose.
+std::vector<report::Case::Hidden> SetHiddenAside(const manifest::HiddenTensors& hidden,
+                                                 NamedValues& references);
 
 // Gives the verdict on the cases that have been added.
 void Conclude(report::Verification& verification);

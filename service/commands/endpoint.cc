@@ -1,19 +1,63 @@
 #include "service/commands/endpoint.h"
 
+#include <condition_variable>
+#include <deque>
+#include <mutex>
 #include <utility>
 
+#include "absl/time/clock.h"
+#include "runtime/base/status.h"
+#include "runtime/batch/model.h"
+#include "runtime/batch/request.h"
 #include "runtime/verify/verifier.h"
-#include "service/rpc/client.h"
+#include "service/commands/remote_endpoint.h"
+#include "service/describe.h"
 
 namespace seam {
+
 namespace {
+
+class LocalTraffic : public Traffic {
+ public:
+  LocalTraffic(Model& model, std::vector<NamedValues> samples)
+      : model_(model), samples_(std::move(samples)) {}
+
+  void Send(size_t sample) override {
+    model_.Submit({.inputs = samples_[sample]},
+                  [this, sent = absl::Now()](const absl::StatusOr<Response>& response) {
+                    const std::lock_guard lock(mutex_);
+                    answers_.push_back({sent, response.status()});
+                    answered_.notify_one();
+                  });
+  }
+
+  std::optional<Answer> Next(absl::Time deadline) override {
+    std::unique_lock lock(mutex_);
+    if (!answered_.wait_until(lock, absl::ToChronoTime(deadline),
+                              [&] { return !answers_.empty(); }))
+      return std::nullopt;
+    Answer answer = std::move(answers_.front());
+    answers_.pop_front();
+    return answer;
+  }
+
+ private:
+  Model& model_;
+  const std::vector<NamedValues> samples_;
+  std::mutex mutex_;
+  std::condition_variable answered_;
+  std::deque<Answer> answers_;
+};
 
 class LocalEndpoint : public Endpoint {
  public:
-  LocalEndpoint(std::unique_ptr<Engine> engine, std::unique_ptr<Model> model)
-      : engine_(std::move(engine)), model_(std::move(model)) {}
+  LocalEndpoint(std::string name, std::unique_ptr<Engine> engine, std::unique_ptr<Model> model)
+      : name_(std::move(name)), engine_(std::move(engine)), model_(std::move(model)) {}
 
   const Interface& interface() const override { return model_->interface(); }
+  absl::StatusOr<v1::DescribeResponse::Model> Describe() const override {
+    return DescribeModel(name_, *model_);
+  }
 
   absl::StatusOr<Inference> Infer(NamedValues inputs) override {
     ASSIGN_OR_RETURN(Response response, model_->SubmitAndWait({.inputs = std::move(inputs)}));
@@ -22,53 +66,45 @@ class LocalEndpoint : public Endpoint {
                      response.usage.fallback_steps};
   }
 
-  absl::StatusOr<report::Case> Verify(Case to_verify) override {
-    return VerifyCaseAndWait(*model_, std::move(to_verify.inputs), std::move(to_verify.references));
+  absl::StatusOr<NamedValues> Record(NamedValues inputs) override {
+    ASSIGN_OR_RETURN(Case recorded, RecordCase(*model_, std::move(inputs)));
+    return std::move(recorded.references);
+  }
+
+  absl::StatusOr<report::Case> Verify(Case to_verify, const report::Criteria& criteria) override {
+    return VerifyCase(*model_, std::move(to_verify), criteria);
+  }
+
+  absl::StatusOr<report::Case> VerifyStored(int index, const report::Criteria& criteria) override {
+    ASSIGN_OR_RETURN(Case stored, ReadStoredCase(*model_, index));
+    return Verify(std::move(stored), criteria);
+  }
+
+  std::unique_ptr<Traffic> OpenTraffic(std::vector<NamedValues> samples) override {
+    return std::make_unique<LocalTraffic>(*model_, std::move(samples));
   }
 
  private:
+  std::string name_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Model> model_;
-};
-
-class RemoteEndpoint : public Endpoint {
- public:
-  RemoteEndpoint(Client client, std::string model, Interface interface)
-      : client_(std::move(client)), model_(std::move(model)), interface_(std::move(interface)) {}
-
-  const Interface& interface() const override { return interface_; }
-
-  absl::StatusOr<Inference> Infer(NamedValues inputs) override {
-    ASSIGN_OR_RETURN(inference::ModelInferResponse response, client_.Infer(model_, inputs));
-    ASSIGN_OR_RETURN(NamedValues outputs, OutputsOf(response));
-    auto& parameters = *response.mutable_parameters();
-    return Inference{std::move(outputs), parameters["seam_device"].string_param(),
-                     parameters["seam_fallback_steps"].int64_param()};
-  }
-
-  absl::StatusOr<report::Case> Verify(Case to_verify) override {
-    return client_.Verify(model_, to_verify);
-  }
-
- private:
-  Client client_;
-  std::string model_;
-  Interface interface_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Endpoint>> Endpoint::Open(const ModelArguments& arguments) {
-  if (arguments.server.empty()) {
-    ASSIGN_OR_RETURN(auto engine, Engine::Create(arguments.engine));
-    ASSIGN_OR_RETURN(auto model, engine->Load(arguments.model));
-    return std::make_unique<LocalEndpoint>(std::move(engine), std::move(model));
-  }
-  if (arguments.model.empty()) return InvalidArgument("the model's name is empty");
-  Client client(arguments.server);
-  ASSIGN_OR_RETURN(const v1::DescribeResponse description, client.Describe(arguments.model));
-  ASSIGN_OR_RETURN(Interface interface, Interface::Parse(description.models(0).manifest()));
-  return std::make_unique<RemoteEndpoint>(std::move(client), arguments.model, std::move(interface));
+  if (!arguments.server.empty()) return OpenRemoteEndpoint(arguments);
+  ASSIGN_OR_RETURN(auto engine, Engine::Create(arguments.engine));
+  ASSIGN_OR_RETURN(auto model, engine->Load(arguments.model));
+  return std::make_unique<LocalEndpoint>(ModelName(arguments.model), std::move(engine),
+                                         std::move(model));
+}
+
+absl::StatusOr<std::unique_ptr<Endpoint>> Endpoint::Open(const std::string& name, Bundle bundle,
+                                                         const EngineOptions& options) {
+  ASSIGN_OR_RETURN(auto engine, Engine::Create(options));
+  ASSIGN_OR_RETURN(auto model, engine->Load(std::move(bundle)));
+  return std::make_unique<LocalEndpoint>(name, std::move(engine), std::move(model));
 }
 
 }  // namespace seam

@@ -1,9 +1,12 @@
 #include <map>
+#include <string>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "drivers/registry.h"
+#include "proto/seam.pb.h"
 #include "service/commands/commands.h"
 #include "service/commands/output.h"
 #include "service/describe.h"
@@ -14,7 +17,7 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-std::string NamesOf(const google::protobuf::RepeatedPtrField<manifest::ValueInfo>& values) {
+std::string OriginalNames(const google::protobuf::RepeatedPtrField<manifest::ValueInfo>& values) {
   return absl::StrJoin(values, ", ", [](std::string* out, const manifest::ValueInfo& value) {
     out->append(value.original_name().empty() ? value.name() : value.original_name());
   });
@@ -40,7 +43,7 @@ void AddStepRows(const google::protobuf::RepeatedPtrField<manifest::Step>& steps
       absl::StrAppend(&kind, ", ", largest.accelerated_nodes(), " nodes accelerated, ",
                       largest.vendor_cpu_ops_size(), " on the vendor's CPU");
     }
-    rows.push_back({indent + step.name(), kind, "-> " + NamesOf(outputs)});
+    rows.push_back({indent + step.name(), kind, "-> " + OriginalNames(outputs)});
     for (const manifest::Body* body :
          {&step.loop().body(), &step.scan().body(), &step.if_().then(), &step.if_().else_()}) {
       AddStepRows(body->steps(), indent + "  ", rows);
@@ -67,7 +70,7 @@ void PrintBatching(const manifest::Manifest& manifest) {
 
 absl::Status PrintModel(const v1::DescribeResponse::Model& model) {
   const manifest::Manifest& manifest = model.manifest();
-  ASSIGN_OR_RETURN(const Interface interface, Interface::Parse(manifest));
+  ASSIGN_OR_RETURN(const Interface interface, Interface::ParseOuter(manifest));
   PrintLine(absl::StrCat("'", model.name(), "' for ", manifest.target(),
                          model.device().empty() ? "" : ", served on " + model.device()));
   if (manifest.target() != "cpu")
@@ -78,9 +81,10 @@ absl::Status PrintModel(const v1::DescribeResponse::Model& model) {
     PrintLine(specs == &interface.inputs ? "\nInputs" : "\nOutputs");
     Rows rows;
     for (const ValueSpec& spec : *specs) {
-      rows.push_back(
-          {spec.name, spec.ToString(),
-           spec.range ? absl::StrCat("from ", spec.range->min, " to ", spec.range->max) : ""});
+      rows.push_back({spec.name, spec.ToString(),
+                      spec.range   ? absl::StrCat("from ", spec.range->min, " to ", spec.range->max)
+                      : spec.image ? "or a picture: " + spec.image->ShortDebugString()
+                                   : ""});
     }
     PrintTable(rows);
   }
@@ -88,6 +92,7 @@ absl::Status PrintModel(const v1::DescribeResponse::Model& model) {
   PrintLine("\nSteps");
   Rows steps;
   AddStepRows(manifest.steps(), "", steps);
+  AddStepRows(manifest.post().steps(), "", steps);
   PrintTable(steps);
   return absl::OkStatus();
 }
@@ -98,7 +103,8 @@ void PrintOverview(const v1::DescribeResponse& description) {
     devices.push_back({device.name(), device.description()});
     if (!device.pack_flags().empty()) devices.push_back({"", "pack with " + device.pack_flags()});
   }
-  PrintLine("Devices");
+  PrintLine(description.machine());
+  PrintLine("\nDevices");
   PrintTable(devices);
   Rows models;
   for (const auto& model : description.models())
@@ -122,8 +128,14 @@ absl::Status PrintOperators(const std::string& name) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<v1::DescribeResponse> DescribeRemotely(const InfoArguments& arguments) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments.server, arguments.credentials));
+  return client.Describe(arguments.model);
+}
+
 absl::StatusOr<v1::DescribeResponse> DescribeLocally(const InfoArguments& arguments) {
   v1::DescribeResponse description;
+  description.set_machine(DescribeMachine());
   if (arguments.model.empty()) {
     for (const Driver& driver : AllDrivers()) {
       const auto device = OpenDevice(driver.device, {});
@@ -146,9 +158,9 @@ absl::StatusOr<v1::DescribeResponse> DescribeLocally(const InfoArguments& argume
 
 absl::Status InfoCommand(const InfoArguments& arguments) {
   if (!arguments.target.empty()) return PrintOperators(arguments.target);
-  ASSIGN_OR_RETURN(const v1::DescribeResponse description,
-                   arguments.server.empty() ? DescribeLocally(arguments)
-                                            : Client(arguments.server).Describe(arguments.model));
+  ASSIGN_OR_RETURN(const v1::DescribeResponse description, arguments.server.empty()
+                                                               ? DescribeLocally(arguments)
+                                                               : DescribeRemotely(arguments));
   if (arguments.json) return PrintJson(description);
   if (!arguments.model.empty()) return PrintModel(description.models(0));
   PrintOverview(description);

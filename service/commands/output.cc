@@ -1,19 +1,36 @@
 #include "service/commands/output.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "google/protobuf/util/json_util.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "runtime/base/text.h"
+#include "runtime/base/text_proto.h"
 
 namespace seam {
 
 void PrintLine(absl::string_view line) {
-  for (const char& c : absl::StripTrailingAsciiWhitespace(line)) {
-    absl::ascii_iscntrl(c) && c != '\n' ? std::cout << absl::CEscape({&c, 1}) : std::cout << c;
-  }
-  std::cout << '\n';
+  for (const absl::string_view part :
+       absl::StrSplit(absl::StripTrailingAsciiWhitespace(line), '\n'))
+    std::cout << Printable(part) << '\n';
+}
+
+void PrintVerdict(absl::string_view line, bool good) {
+  const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  std::cout << (!colour ? ""
+                : good  ? "\033[32m"
+                        : "\033[31m")
+            << Printable(line) << (colour ? "\033[0m\n" : "\n");
+}
+
+void PrintProgress(absl::string_view line) {
+  if (isatty(STDERR_FILENO) != 0) std::cerr << absl::StrCat("seam: ", Printable(line), "\n");
 }
 
 void PrintTable(const std::vector<std::vector<std::string>>& rows, absl::string_view indent) {
@@ -31,13 +48,7 @@ void PrintTable(const std::vector<std::vector<std::string>>& rows, absl::string_
 }
 
 absl::Status PrintJson(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = true;
-  options.always_print_primitive_fields = true;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
-  if (!status.ok()) return absl::InternalError(status.ToString());
+  ASSIGN_OR_RETURN(const std::string json, ToJson(message));
   std::cout << json;
   return absl::OkStatus();
 }

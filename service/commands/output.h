@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "google/protobuf/message.h"
 #include "runtime/base/status.h"
 
@@ -12,6 +13,12 @@ namespace seam {
 
 // Names come from models and files, so control characters in them are shown, not obeyed.
 void PrintLine(absl::string_view line = "");
+
+// In green or red, on a terminal.
+void PrintVerdict(absl::string_view line, bool good);
+
+// On standard error, if that is a terminal.
+void PrintProgress(absl::string_view line);
 
 // Columns are aligned, and the last one may be of any length.
 void PrintTable(const std::vector<std::vector<std::string>>& rows, absl::string_view indent = "  ");

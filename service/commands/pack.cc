@@ -1,11 +1,18 @@
 #include "runtime/pack/pack.h"
 
 #include <iostream>
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drivers/mslite/log_patterns.h"
 #include "drivers/registry.h"
+#include "runtime/pack/exports.h"
 #include "runtime/pack/graph/model_file.h"
+#include "runtime/pack/post.h"
 #include "service/commands/commands.h"
 #include "service/commands/output.h"
 #include "service/commands/plan_view.h"
@@ -13,33 +20,37 @@
 namespace seam {
 namespace {
 
-absl::StatusOr<Packed> PackFile(const PackArguments& arguments, PackOptions options, bool convert) {
-  ASSIGN_OR_RETURN(const Target* known, FindTarget(arguments.target));
-  Target target = *known;
-  for (const std::string& op : arguments.tried) {
-    if (!known->is_cpu()) target.operators.insert(target.operators.begin(), {.ops = op});
-  }
-  options.target = &target;
-  const Path& path = arguments.models.front();
-  if (const Driver* driver = DriverOfFile(ConvertedFile::Parse(path).path)) {
-    if (driver->device != options.target->device)
-      return InvalidArgument(path.string(), " is not a file for ", arguments.target);
-    ASSIGN_OR_RETURN(const auto device,
-                     Annotate(OpenDevice(driver->device, {}),
-                              "wrapping reads the file's shapes, so run it on the board"));
-    return Wrap(arguments.models, arguments.wrapping, options.target->name, *device);
-  }
-  if (arguments.models.size() > 1 || !arguments.wrapping.empty()) {
+absl::StatusOr<Packed> WrapFiles(const PackArguments& arguments, const PackOptions& options,
+                                 const Driver& driver) {
+  if (driver.device != options.target->device)
+    return InvalidArgument(arguments.models.front().string(), " is not a file for ",
+                           arguments.target, driver.advice);
+  ASSIGN_OR_RETURN(const auto device,
+                   Annotate(OpenDevice(driver.device, {}),
+                            "wrapping reads the file's shapes, so run it on the board"));
+  ASSIGN_OR_RETURN(Packed packed,
+                   Wrap(arguments.models, arguments.wrapping, options.target->name, *device));
+  RETURN_IF_ERROR(DeclareImage(options.image, packed.bundle.manifest()));
+  return packed;
+}
+
+absl::StatusOr<Packed> PackOnnx(const PackArguments& arguments, const PackOptions& options,
+                                bool convert, Device& cpu) {
+  if (!arguments.wrapping.empty())
     return InvalidArgument(
-        "several files, --rows, --pad-axis and --pad-value are for a vendor's converted files; of "
-        "an ONNX file Seam works that out");
+        "--rows, --pad-axis and --pad-value are for a vendor's converted files; of an ONNX file "
+        "Seam works that out");
+  std::vector<onnx::ModelProto> exports;
+  for (const Path& path : arguments.models) {
+    if (path.extension() == ".ckpt")
+      return InvalidArgument(path.string(), " holds only weights", kMindSporeRecipe);
+    ASSIGN_OR_RETURN(exports.emplace_back(), ReadOnnxModel(path));
   }
-  ASSIGN_OR_RETURN(onnx::ModelProto model, ReadOnnxModel(path));
-  ASSIGN_OR_RETURN(const auto cpu, OpenDevice("cpu", {.cpu_threads_per_call = AvailableCores()}));
+  ASSIGN_OR_RETURN(onnx::ModelProto model, MergeExports(std::move(exports), cpu));
   return Annotate(convert && !options.target->is_cpu()
-                      ? PackAndConvert(model, options, arguments.conversion, *cpu)
-                      : Pack(std::move(model), options, *cpu),
-                  path.string());
+                      ? PackAndConvert(model, options, arguments.conversion, cpu)
+                      : Pack(std::move(model), options, cpu),
+                  arguments.models.front().string());
 }
 
 absl::Status ShowPlan(const PackArguments& arguments, const report::Plan& plan) {
@@ -51,21 +62,40 @@ absl::Status ShowPlan(const PackArguments& arguments, const report::Plan& plan) 
 
 }  // namespace
 
+absl::StatusOr<Packed> PackFiles(const PackArguments& arguments, PackOptions options,
+                                 bool convert) {
+  ASSIGN_OR_RETURN(const Target* known, FindTarget(arguments.target));
+  Target target = *known;
+  for (const std::string& op : arguments.tried) {
+    if (!known->is_cpu()) target.operators.insert(target.operators.begin(), {.ops = op});
+  }
+  options.target = &target;
+  ASSIGN_OR_RETURN(const auto cpu, OpenDevice("cpu", {.cpu_threads_per_call = AvailableCores()}));
+  std::optional<onnx::ModelProto> post;
+  if (!arguments.post.empty()) {
+    ASSIGN_OR_RETURN(post, ReadOnnxModel(arguments.post));
+  }
+  const Driver* driver = DriverOfFile(ConvertedFile::Parse(arguments.models.front()).path);
+  ASSIGN_OR_RETURN(Packed packed, driver != nullptr ? WrapFiles(arguments, options, *driver)
+                                                    : PackOnnx(arguments, options, convert, *cpu));
+  if (post)
+    RETURN_IF_ERROR(Annotate(AppendPost(*std::move(post), *cpu, packed), arguments.post.string()));
+  return packed;
+}
+
 absl::Status PlanCommand(const PackArguments& arguments) {
   PackOptions options = arguments.options;
   options.check = false;
   options.tolerate_missing_buckets = true;
-  ASSIGN_OR_RETURN(const Packed packed, PackFile(arguments, options, /*convert=*/false));
+  ASSIGN_OR_RETURN(const Packed packed, PackFiles(arguments, options, /*convert=*/false));
   return ShowPlan(arguments, packed.plan);
 }
 
 absl::Status PackCommand(const PackArguments& arguments) {
   RETURN_IF_ERROR(Bundle::CheckReplaceable(arguments.output));
   PackOptions options = arguments.options;
-  options.progress = [](absl::string_view stage) {
-    std::cerr << absl::StrCat("seam pack: ", stage, "\n");
-  };
-  ASSIGN_OR_RETURN(const Packed packed, PackFile(arguments, options, !arguments.no_convert));
+  options.progress = PrintProgress;
+  ASSIGN_OR_RETURN(const Packed packed, PackFiles(arguments, options, !arguments.no_convert));
   RETURN_IF_ERROR(packed.bundle.Write(arguments.output));
   options.progress(absl::StrCat("wrote ", arguments.output.string()));
   return ShowPlan(arguments, packed.plan);

@@ -121,7 +121,7 @@ absl::Status DrawPlan(const report::Plan& plan, const Path& svg) {
   std::string edges;
   std::map<std::string, std::string> makers;
   AddDotSteps(plan.steps(), makers, dot, edges);
-  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
   RETURN_IF_ERROR(WriteFile(scratch.path() / "plan.dot", absl::StrCat(dot, edges, "}\n")));
   ASSIGN_OR_RETURN(const int status, Annotate(RunProgram({"dot", "-Tsvg", "-oplan.svg", "plan.dot"},
                                                          scratch.path(), scratch.path() / "log"),
@@ -129,8 +129,7 @@ absl::Status DrawPlan(const report::Plan& plan, const Path& svg) {
   ASSIGN_OR_RETURN(const std::string output,
                    ReadFile(scratch.path() / (status == 0 ? "plan.svg" : "log")));
   if (status != 0) return absl::InternalError("Graphviz failed: " + output);
-  return ReplaceAtomically(svg,
-                           [&](const Path& temporary) { return WriteFile(temporary, output); });
+  return ReplaceFile(svg, output);
 }
 
 }  // namespace seam

@@ -1,66 +1,194 @@
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "proto/reference.pb.h"
+#include "proto/report.pb.h"
+#include "proto/seam.pb.h"
+#include "runtime/base/files.h"
+#include "runtime/base/process.h"
+#include "runtime/base/status.h"
+#include "runtime/base/text.h"
+#include "runtime/base/text_proto.h"
+#include "runtime/verify/baseline.h"
+#include "runtime/verify/cases.h"
+#include "runtime/verify/pages.h"
 #include "runtime/verify/verifier.h"
 #include "service/commands/commands.h"
+#include "service/commands/endpoint.h"
 #include "service/commands/output.h"
+#include "service/engine.h"
 
 namespace seam {
+
 namespace {
 
-void PrintVerification(const report::Verification& verification) {
-  PrintLine(absl::StrFormat(
-      "%s: %d of %d cases of '%s' pass on %s", verification.passed() ? "PASSED" : "FAILED",
-      std::ranges::count_if(verification.cases(), &report::Case::passed), verification.cases_size(),
-      verification.model(), verification.device()));
-  if (!verification.failure().empty()) PrintLine(verification.failure());
-  std::vector<std::vector<std::string>> rows = {
-      {"case", "tensor", "shape", "max abs", "mean abs", "rel L2", "cosine", "verdict"}};
-  std::vector<std::string> notes;
+absl::StatusOr<report::Criteria::Tolerance> ParseTolerance(const std::string& flag) {
+  const size_t equals = flag.rfind('=');
+  report::Criteria::Tolerance tolerance;
+  const bool parsed =
+      equals != std::string::npos && ParseText(flag.substr(equals + 1), tolerance).ok();
+  if (!parsed || tolerance.ByteSizeLong() == 0 ||
+      !(std::min({tolerance.abs(), tolerance.rel(), tolerance.peak(), tolerance.l2(),
+                  tolerance.channel()}) >= 0)) {
+    return InvalidArgument(
+        "--tolerance ", flag,
+        ": expected TENSOR=KEY:VALUE,... with keys among abs, rel, peak, l2 and channel");
+  }
+  tolerance.set_tensor(flag.substr(0, equals));
+  return tolerance;
+}
+
+void PrintTensors(const report::Verification& verification) {
+  constexpr int kMaxRows = 40;  // Of each case, beside its first failures.
+  std::vector<std::vector<std::string>> rows = {{"case", "tensor", "step", "shape", "max abs",
+                                                 "mean abs", "rel L2", "own", "cosine", "verdict"}};
   for (const report::Case& result : verification.cases()) {
-    const std::string subject = absl::StrCat("Case ", result.name(), ": ");
-    if (!result.failure().empty()) notes.push_back(subject + result.failure());
-    if (result.fallback_steps() > 0) {
-      notes.push_back(subject + (result.device_steps() == 0 ? "every" : "some") +
-                      " device step fitted no converted shape and ran on the CPU");
-    }
+    int shown = 0;
+    int failures = 0;
     for (const report::Tensor& tensor : result.tensors()) {
-      const auto number = [](double value) { return absl::StrFormat("%.2e", value); };
-      rows.push_back({result.name(), tensor.name(), tensor.shape(), number(tensor.max_abs()),
-                      number(tensor.mean_abs()), number(tensor.relative_l2()),
-                      absl::StrFormat("%.6f", tensor.cosine()), tensor.passed() ? "ok" : "FAILED"});
-      if (!tensor.passed())
-        notes.push_back(absl::StrCat(subject, "'", tensor.name(), "': ", tensor.failure()));
-      // Tensors that could not be compared have no errors to show.
-      if (!tensor.passed() && tensor.outside_tolerance() == 0)
-        std::fill(rows.back().begin() + 3, rows.back().end() - 1, "-");
+      const bool is_last = &tensor == &*result.tensors().rbegin();
+      if (!(tensor.passed() ? shown < kMaxRows : failures++ < kMaxRows / 2) && !is_last) continue;
+      const auto number = [](const report::Tensor& of, double value) {
+        return of.measured() ? absl::StrFormat("%.2e", value) : "-";
+      };
+      rows.push_back(
+          {result.name(), tensor.name(), tensor.step(), tensor.shape(),
+           number(tensor, tensor.max_abs()), number(tensor, tensor.mean_abs()),
+           number(tensor, tensor.relative_l2()), number(tensor.own(), tensor.own().relative_l2()),
+           tensor.measured() ? absl::StrFormat("%.6f", tensor.cosine()) : "-",
+           !tensor.passed()                 ? "FAILED"
+           : tensor.changed_decisions() > 0 ? absl::StrCat(tensor.changed_decisions(), " changed")
+                                            : "ok"});
+      ++shown;
     }
+    if (shown < result.tensors_size())
+      rows.push_back({result.name(), absl::StrCat("and ", result.tensors_size() - shown, " more")});
   }
   if (rows.size() > 1) PrintTable(rows);
-  std::ranges::for_each(notes, PrintLine);
+}
+
+void PrintHidden(const report::Case& result) {
+  if (result.hidden().empty()) return;
+  std::vector<std::string> inside;
+  for (const report::Case::Hidden& hidden : result.hidden()) {
+    if (!hidden.step().empty() &&
+        (result.blamed_step().empty() || hidden.step() == result.blamed_step()))
+      inside.push_back(hidden.name());
+  }
+  PrintLine(absl::StrCat(
+      result.hidden_size(), " references are hidden inside steps, and were not compared",
+      inside.empty() ? ""
+                     : ". To expose one, pack with --cut " + ShellWord(inside[inside.size() / 2])));
+}
+
+void PrintVerification(const report::Verification& verification) {
+  PrintVerdict(Headline(verification), verification.passed());
+  if (!verification.failure().empty()) PrintLine(verification.failure());
+  if (verification.cases().empty()) return;
+  for (const report::Case& result : verification.cases()) {
+    for (const std::string& finding : Findings(result))
+      PrintLine(absl::StrCat("Case ", result.name(), ": ", finding));
+  }
+  PrintTensors(verification);
+  const auto failed = std::ranges::find(verification.cases(), false, &report::Case::passed);
+  const report::Case& example =
+      failed == verification.cases().end() ? verification.cases(0) : *failed;
+  PrintHidden(example);
+  PrintLine(absl::StrCat("Bundle ", verification.bundle_sha256().substr(0, 12), " on ",
+                         verification.runtime(), ", against ", example.references()));
+}
+
+absl::Status VerifyCases(const ModelArguments& where, const Path& cases,
+                         const report::Criteria& criteria, report::Verification& verification) {
+  ASSIGN_OR_RETURN(const auto endpoint, Endpoint::Open(where));
+  if (cases.empty()) {
+    ASSIGN_OR_RETURN(const v1::DescribeResponse::Model model, endpoint->Describe());
+    if (model.manifest().answers().empty() ||
+        (model.device() == "cpu" && !criteria.against_cpu())) {
+      return InvalidArgument(
+          "give cases: only a bundle for an int8 device stores the answers that this device must "
+          "give");
+    }
+    for (int i = 0; i < model.manifest().answers_size(); ++i) {
+      ASSIGN_OR_RETURN(report::Case result, endpoint->VerifyStored(i, criteria));
+      (*verification.add_cases() = std::move(result)).set_name(model.manifest().answers(i));
+    }
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const std::vector<Path> paths, FindCases(cases, endpoint->interface()));
+  for (const Path& path : paths) {
+    PrintProgress(absl::StrCat("case ", verification.cases_size() + 1, " of ", paths.size(), ": ",
+                               LastPart(path).string()));
+    ASSIGN_OR_RETURN(Case to_verify, ReadCase(path, endpoint->interface()));
+    ASSIGN_OR_RETURN(report::Case result, endpoint->Verify(std::move(to_verify), criteria));
+    (*verification.add_cases() = std::move(result)).set_name(Printable(LastPart(path).string()));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<report::Verification>> VerifyBoards(const VerifyArguments& arguments,
+                                                               const report::Criteria& criteria) {
+  std::optional<reference::Baseline> baseline;
+  if (!arguments.baseline.empty()) {
+    ASSIGN_OR_RETURN(baseline, ReadBaseline(arguments.baseline));
+  }
+  std::vector<report::Verification> boards(std::max<size_t>(arguments.servers.size(), 1));
+  for (size_t i = 0; i < boards.size(); ++i) {
+    ModelArguments where = static_cast<const ModelArguments&>(arguments);
+    if (!arguments.servers.empty()) where.server = arguments.servers[i];
+    boards[i].set_server(where.server);
+    boards[i].set_model(where.server.empty() ? ModelName(where.model) : where.model);
+    const absl::Status status = VerifyCases(where, arguments.cases, criteria, boards[i]);
+    // One board that is down does not hide how the others are.
+    if (boards.size() == 1) RETURN_IF_ERROR(status);
+    if (baseline) HoldTo(*baseline, arguments.max_slowdown, boards[i]);
+    Conclude(boards[i]);
+    if (status.ok()) continue;
+    boards[i].set_passed(false);
+    boards[i].set_failure(std::string(status.message()));
+  }
+  return boards;
 }
 
 }  // namespace
 
 absl::StatusOr<bool> VerifyCommand(const VerifyArguments& arguments) {
-  ASSIGN_OR_RETURN(const std::vector<Path> paths, FindCases(arguments.cases));
-  ASSIGN_OR_RETURN(const auto endpoint, Endpoint::Open(arguments));
-  report::Verification verification;
-  verification.set_model(arguments.server.empty() ? ModelName(arguments.model) : arguments.model);
-  for (const Path& path : paths) {
-    ASSIGN_OR_RETURN(Case to_verify, ReadCase(path, endpoint->interface()));
-    ASSIGN_OR_RETURN(report::Case result, endpoint->Verify(std::move(to_verify)));
-    result.set_name(LastPart(path));
-    *verification.add_cases() = std::move(result);
+  report::Criteria criteria = arguments.criteria;
+  criteria.set_timed(!arguments.save_baseline.empty() || arguments.max_slowdown > 0);
+  for (const std::string& flag : arguments.tolerances) {
+    ASSIGN_OR_RETURN(*criteria.add_tolerances(), ParseTolerance(flag));
   }
-  Conclude(verification);
-  if (arguments.json) {
-    RETURN_IF_ERROR(PrintJson(verification));
+  if (arguments.servers.size() > 1 && !arguments.save_baseline.empty())
+    return InvalidArgument("a baseline is saved from one server");
+  std::vector<report::Verification> boards(1);
+  if (arguments.bisect) {
+    ASSIGN_OR_RETURN(boards.front(), Bisect(arguments, criteria));
   } else {
-    PrintVerification(verification);
+    ASSIGN_OR_RETURN(boards, VerifyBoards(arguments, criteria));
   }
-  return verification.passed();
+  report::Fleet fleet;
+  fleet.set_passed(std::ranges::all_of(boards, &report::Verification::passed));
+  fleet.mutable_boards()->Add(boards.begin(), boards.end());
+
+  if (!arguments.junit.empty()) RETURN_IF_ERROR(ReplaceFile(arguments.junit, JunitOf(boards)));
+  if (!arguments.html.empty()) RETURN_IF_ERROR(ReplaceFile(arguments.html, HtmlOf(boards)));
+  if (!arguments.save_baseline.empty() && fleet.passed())
+    RETURN_IF_ERROR(WriteBaseline(boards.front(), arguments.save_baseline));
+  if (arguments.json) {
+    RETURN_IF_ERROR(boards.size() == 1 ? PrintJson(boards.front()) : PrintJson(fleet));
+    return fleet.passed();
+  }
+  std::ranges::for_each(boards, PrintVerification);
+  if (!arguments.save_baseline.empty() && !fleet.passed())
+    PrintLine("A run that fails is not saved as a baseline");
+  return fleet.passed();
 }
 
 }  // namespace seam

@@ -4,31 +4,48 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "proto/inference.grpc.pb.h"
+#include "proto/inference.pb.h"
+#include "proto/report.pb.h"
 #include "proto/seam.grpc.pb.h"
-#include "runtime/batch/request.h"
+#include "proto/seam.pb.h"
+#include "runtime/base/files.h"
+#include "runtime/tensor/value.h"
 #include "runtime/verify/cases.h"
+#include "service/rpc/access.h"
 
 namespace seam {
 
 // Blocking calls to a daemon.
 class Client {
  public:
-  explicit Client(const std::string& address);
+  static absl::StatusOr<Client> Connect(const std::string& address, const Credentials& credentials);
 
+  // Of any server that speaks the inference protocol, but then only its inputs and outputs.
   absl::StatusOr<v1::DescribeResponse> Describe(const std::string& model) const;
-  absl::StatusOr<inference::ModelInferResponse> Infer(const std::string& model,
-                                                      const NamedValues& inputs) const;
-  absl::StatusOr<report::Case> Verify(const std::string& model, const Case& to_verify) const;
+  absl::StatusOr<inference::ModelInferResponse> Infer(
+      const inference::ModelInferRequest& request) const;
+  // `first` has all but the tensors.
+  absl::StatusOr<report::Case> Verify(const v1::VerifyRequest& first, const Case& to_verify) const;
+  absl::StatusOr<v1::DescribeResponse::Model> Push(const std::string& model,
+                                                   const Path& bundle) const;
 
- private:
+  // For calls of the caller's own making.
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  std::unique_ptr<grpc::ClientContext> NewContext() const;
   absl::Status Check(const grpc::Status& status) const;
 
+ private:
+  absl::StatusOr<v1::DescribeResponse> DescribeForeign(const std::string& model) const;
+
   std::string address_;
-  std::unique_ptr<inference::GRPCInferenceService::Stub> inference_;
-  std::unique_ptr<v1::Seam::Stub> seam_;
+  std::string token_;
+  std::shared_ptr<grpc::Channel> channel_;
 };
 
+inference::ModelInferRequest InferRequestOf(const std::string& model, const NamedValues& inputs);
 absl::StatusOr<NamedValues> OutputsOf(const inference::ModelInferResponse& response);
 
 }  // namespace seam

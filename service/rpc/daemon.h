@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "service/engine.h"
+#include "service/rpc/access.h"
 
 namespace seam {
 
@@ -12,6 +13,13 @@ struct DaemonOptions {
   std::vector<Path> models;
   std::string listen = "127.0.0.1:8001";  // Port 0 takes a free one, which the log names.
   EngineOptions engine;
+  std::string metrics;  // HOST:PORT, or empty for none.
+  Credentials credentials;
+  bool allow_anonymous = false;
+  int max_message_mb = 256;
+  int max_streams = 256;
+  bool log_json = false;
+  bool verbose = false;
 };
 
 // Serves until SIGINT or SIGTERM, then lets the calls under way finish.

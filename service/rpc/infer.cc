@@ -1,14 +1,22 @@
 #include "service/rpc/infer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <memory>
 #include <numeric>
+#include <span>
 #include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "runtime/kernels/convert.h"
 #include "service/rpc/wire.h"
+#include "spdlog/spdlog.h"
 
 namespace seam {
 namespace {
@@ -41,6 +49,8 @@ absl::Status DecodeParameters(const Parameters& parameters, Request& request) {
     if (key.starts_with("triton_") && key != "triton_enable_empty_final_response")
       return InvalidArgument("the parameter '", key, "' is not known");
   }
+  if (parameters.contains("seam_every_tensor"))
+    request.probe = std::make_shared<const Probe>(Probe{.everything = true});
   ASSIGN_OR_RETURN(request.priority, CountParameter(parameters, "priority"));
   ASSIGN_OR_RETURN(const uint64_t timeout, CountParameter(parameters, "timeout"));
   if (timeout > 0)
@@ -93,13 +103,10 @@ Tensor Classify(const Tensor& scores, uint64_t classes) {
   const auto count = static_cast<int64_t>(std::min<uint64_t>(classes, width));
   Tensor result =
       Tensor::Allocate(DType::kString, scores.rank() > 1 ? Shape{rows, count} : Shape{count});
-  std::vector<int64_t> order(width);
+
   for (int64_t row = 0; row < rows; ++row) {
     const double* own = numbers.data() + row * width;
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::partial_sort(order, order.begin() + count, {}, [&](int64_t i) {
-      return std::pair(std::isnan(own[i]) ? INFINITY : -own[i], i);
-    });
+    const std::vector<int64_t> order = BestIndices(std::span(own, width), count);
     for (int64_t k = 0; k < count; ++k)
       result.elements<std::string>()[row * count + k] =
           absl::StrFormat("%f:%d", own[order[k]], order[k]);
@@ -116,11 +123,29 @@ void EncodeResponse(const Model& model, const Response& result,
     EncodeHeader(result.outputs[index].name, tensor, *response.add_outputs());
     response.add_raw_output_contents(EncodeRaw(tensor));
   }
+  for (const Sighting& seen : result.watched) {
+    const Tensor* tensor = seen.value ? std::get_if<Tensor>(&*seen.value) : nullptr;
+    if (tensor == nullptr || FindValue(result.outputs, seen.name) != nullptr) continue;
+    EncodeHeader(seen.name, *tensor, *response.add_outputs());
+    response.add_raw_output_contents(EncodeRaw(*tensor));
+  }
   Parameters& parameters = *response.mutable_parameters();
   parameters["seam_device"].set_string_param(result.usage.device_steps > 0 ? model.device().name
                                                                            : "cpu");
   if (result.usage.fallback_steps > 0)
     parameters["seam_fallback_steps"].set_int64_param(result.usage.fallback_steps);
+}
+
+// A caller's own mistakes and overload would flood the log, so they show only when it is verbose.
+void LogAnswer(const inference::ModelInferResponse& response, const absl::Status& status) {
+  static std::atomic<uint64_t> unnamed = 0;
+  const bool fault = absl::IsInternal(status) || absl::IsUnavailable(status) ||
+                     absl::IsDeadlineExceeded(status) || absl::IsDataLoss(status);
+  const auto level = fault ? spdlog::level::warn : spdlog::level::debug;
+  if (!spdlog::should_log(level)) return;
+  spdlog::log(level, "request {} to '{}': {}",
+              response.id().empty() ? absl::StrCat("#", ++unnamed) : response.id(),
+              response.model_name(), status.ToString());
 }
 
 absl::StatusOr<std::vector<WantedOutput>> DecodeRequest(const inference::ModelInferRequest& message,
@@ -142,21 +167,23 @@ void Infer(const Repository& repository, const Caller& caller,
            const inference::ModelInferRequest& message, inference::ModelInferResponse& response,
            absl::AnyInvocable<void(absl::Status) &&> done) {
   response.set_id(message.id());
-  const absl::StatusOr<Model*> model =
+  response.set_model_name(message.model_name());
+  const absl::StatusOr<std::shared_ptr<Model>> model =
       repository.Find(message.model_name(), message.model_version());
   Request request = caller.NewRequest();
   absl::StatusOr<std::vector<WantedOutput>> wanted =
       model.ok() ? DecodeRequest(message, **model, request) : model.status();
   if (!wanted.ok()) {
+    LogAnswer(response, wanted.status());
     std::move(done)(wanted.status());
     return;
   }
-  response.set_model_name(message.model_name());
   response.set_model_version(Repository::kVersion);
   (*model)->Submit(std::move(request),
-                   [&model = **model, &response, wanted = *std::move(wanted),
+                   [model = *model, &response, wanted = *std::move(wanted),
                     done = std::move(done)](const absl::StatusOr<Response>& result) mutable {
-                     if (result.ok()) EncodeResponse(model, *result, wanted, response);
+                     if (result.ok()) EncodeResponse(*model, *result, wanted, response);
+                     LogAnswer(response, result.status());
                      std::move(done)(result.status());
                    });
 }

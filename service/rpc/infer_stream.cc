@@ -20,7 +20,8 @@ class InferStream : public grpc::ServerBidiReactor<inference::ModelInferRequest,
   }
 
   // The stream lives until both gRPC and its last request are done with it.
-  void Start(std::shared_ptr<InferStream> self) {
+  void Start(std::shared_ptr<InferStream> self, std::shared_ptr<void> permit) {
+    permit_ = std::move(permit);
     self_ = std::move(self);
     const MutexLock lock(&mutex_);
     Advance();
@@ -43,7 +44,10 @@ class InferStream : public grpc::ServerBidiReactor<inference::ModelInferRequest,
   }
 
   void OnCancel() override { caller_.Cancel(); }
-  void OnDone() override { self_.reset(); }
+  void OnDone() override {
+    permit_.reset();
+    self_.reset();
+  }
 
  private:
   // A client that does not read its replies is not read from either.
@@ -107,6 +111,7 @@ class InferStream : public grpc::ServerBidiReactor<inference::ModelInferRequest,
   Caller caller_;
   bool errors_end_stream_ = false;
   std::shared_ptr<InferStream> self_;
+  std::shared_ptr<void> permit_;
   inference::ModelInferRequest request_;
 
   Mutex mutex_;
@@ -121,9 +126,10 @@ class InferStream : public grpc::ServerBidiReactor<inference::ModelInferRequest,
 }  // namespace
 
 grpc::ServerBidiReactor<inference::ModelInferRequest, inference::ModelStreamInferResponse>*
-StartInferStream(const Repository& repository, const grpc::CallbackServerContext& context) {
+StartInferStream(const Repository& repository, const grpc::CallbackServerContext& context,
+                 std::shared_ptr<void> permit) {
   const auto stream = std::make_shared<InferStream>(repository, context);
-  stream->Start(stream);
+  stream->Start(stream, std::move(permit));
   return stream.get();
 }
 

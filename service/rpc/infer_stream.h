@@ -1,6 +1,8 @@
 #ifndef SEAM_SERVICE_RPC_INFER_STREAM_H_
 #define SEAM_SERVICE_RPC_INFER_STREAM_H_
 
+#include <memory>
+
 #include "grpcpp/support/server_callback.h"
 #include "service/rpc/infer.h"
 
@@ -8,7 +10,8 @@ namespace seam {
 
 // Serves a ModelStreamInfer call. Its requests run concurrently and are answered in their order.
 grpc::ServerBidiReactor<inference::ModelInferRequest, inference::ModelStreamInferResponse>*
-StartInferStream(const Repository& repository, const grpc::CallbackServerContext& context);
+StartInferStream(const Repository& repository, const grpc::CallbackServerContext& context,
+                 std::shared_ptr<void> permit);
 
 }  // namespace seam
 

@@ -10,8 +10,6 @@
 
 namespace seam {
 
-inline constexpr int kMaxMessageBytes = 256 << 20;
-
 using WireShape = google::protobuf::RepeatedField<int64_t>;
 
 absl::StatusOr<Tensor> DecodeRaw(const std::string& datatype, const WireShape& shape,

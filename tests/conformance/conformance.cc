@@ -87,7 +87,7 @@ class Conformance : public testing::Test {
 
  private:
   void Convert(const std::vector<std::string>& dims, const Path& bundle) const {
-    const ScratchFolder samples = Must(ScratchFolder::Create());
+    const TemporaryFolder samples = Must(MakeScratchFolder());
     for (size_t i = 0; i < requests.size(); ++i)
       Must(WriteCase(samples.path() / absl::StrCat(i), {requests[i]}));
     const PackOptions options{.target = &target_, .dims = dims, .samples = samples.path()};

@@ -64,9 +64,9 @@ TEST_P(AscendDriverTest, NamesItsChipAndOpensAnyOfTheDevices) {
   EXPECT_THAT(device->info().description, testing::HasSubstr("stand-in"));
   EXPECT_THAT(device->info().pack_flags,
               testing::StartsWith(IsCard() ? "--soc Ascend910B3" : "--soc Ascend310B4"));
-  EXPECT_THAT(Must(OpenNpuThrough(sdk, {.index = 1}))->info().description,
+  EXPECT_THAT(Must(OpenNpuThrough(sdk, {.which = "1"}))->info().description,
               testing::HasSubstr("device 1 of 2"));
-  EXPECT_THAT(OpenNpuThrough(sdk, {.index = 2}), IsRefused("the last is ascend:1"));
+  EXPECT_THAT(OpenNpuThrough(sdk, {.which = "2"}), IsRefused("the last is ascend:1"));
   EXPECT_THAT(OpenNpuThrough(folder.path(), {}),
               FailsWith(absl::StatusCode::kUnavailable, "set_env.sh"));
 }

@@ -43,7 +43,7 @@ class AscendTest : public testing::TestWithParam<std::string> {
   Path sdk = Path(STANDIN_SDKS) / GetParam();
   SharedLibrary library =
       Must(SharedLibrary::Open(sdk / (IsCard() ? "libacl_rt.so" : "libascendcl.so")));
-  ScratchFolder folder = Must(ScratchFolder::Create());
+  TemporaryFolder folder = Must(MakeScratchFolder());
   int files = 0;
 };
 

@@ -46,7 +46,7 @@ class HorizonTest : public testing::TestWithParam<std::string> {
 
   std::string library_path = absl::StrCat(STANDIN_SDKS "/", GetParam(), "/libdnn.so");
   SharedLibrary library = Must(SharedLibrary::Open(library_path));
-  ScratchFolder folder = Must(ScratchFolder::Create());
+  TemporaryFolder folder = Must(MakeScratchFolder());
   int files = 0;
 };
 

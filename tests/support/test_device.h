@@ -51,7 +51,7 @@ struct TestBoard {
                               processors()));
   }
 
-  ScratchFolder folder = Must(ScratchFolder::Create());
+  TemporaryFolder folder = Must(MakeScratchFolder());
   TestDevice device;
   WorkQueue cpu_thread{1};
   WorkQueue device_thread{1};

@@ -37,7 +37,8 @@ absl::StatusOr<Attempt::Rejections> Attempt::Run() {
   if (steps_.empty()) return rejected_;
   if (!options_.samples.empty()) {
     options_.progress("calibrating");
-    ASSIGN_OR_RETURN(samples_, FindCases(options_.samples));
+    ASSIGN_OR_RETURN(const Interface interface, Interface::Parse(packed_.bundle.manifest()));
+    ASSIGN_OR_RETURN(samples_, FindCases(options_.samples, interface));
     ASSIGN_OR_RETURN(calibration_, Calibration::Collect(packed_.bundle, samples_, cpu_));
   }
   if (IsInt8()) RETURN_IF_ERROR(RejectUnreached());
@@ -216,7 +217,7 @@ absl::Status Attempt::MeasureCost() {
       return absl::UnimplementedError("Seam cannot run this converter's model on the host");
     emulated.AddFile(piece.variants.front()->file(), std::move(*piece.result->mutable_emulation()));
   }
-  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
   ASSIGN_OR_RETURN(const auto emulator,
                    options_.target->converter->OpenEmulator(settings_, scratch.path()));
   return Rehearse(emulated, *emulator, cpu_, samples_, packed_);

@@ -91,6 +91,9 @@ absl::StatusOr<Packed> PackAndConvert(const onnx::ModelProto& model, PackOptions
                                                    /*split_at_last=*/false));
   ASSIGN_OR_RETURN(settings.precisions,
                    ParseSettings(conversion.precisions, "--precision", /*split_at_last=*/true));
+  // Behind AIPP the input is pixels only once it is converted.
+  const ImageOptions pixels =
+      settings.aipp.empty() ? ImageOptions() : std::exchange(options.image, {});
   ASSIGN_OR_RETURN(Packed packed, Pack(model, options, cpu));
   RETURN_IF_ERROR(CheckPrecisions(settings.precisions, packed));
   if (options.target->precision == Precision::kInt8 && options.samples.empty() &&
@@ -99,7 +102,7 @@ absl::StatusOr<Packed> PackAndConvert(const onnx::ModelProto& model, PackOptions
         options.target->name,
         " computes in int8, so converting needs --samples: real inputs to calibrate on");
   }
-  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
   ASSIGN_OR_RETURN(const std::string version, converter->Identify(settings, scratch.path()));
   Toolchain toolchain(*converter, version, conversion.cache, cpu);
   while (true) {
@@ -119,6 +122,7 @@ absl::StatusOr<Packed> PackAndConvert(const onnx::ModelProto& model, PackOptions
     options.rejected.insert(rejected.begin(), rejected.end());
     ASSIGN_OR_RETURN(packed, Pack(model, options, cpu));
   }
+  RETURN_IF_ERROR(DeclareImage(pixels, packed.bundle.manifest()));
   packed.bundle.manifest().set_toolchain(version);
   packed.plan.add_conversion(absl::StrCat(version, " ran ", toolchain.tool_runs(),
                                           " times; anything else came from the cache"));

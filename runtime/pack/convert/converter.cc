@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "runtime/base/process.h"
@@ -35,6 +36,13 @@ absl::StatusOr<ToolRun> RunTool(const std::string& tool, std::vector<std::string
 std::string LogTail(absl::string_view log) {
   const std::vector<absl::string_view> lines = absl::StrSplit(log, '\n', absl::SkipWhitespace());
   return absl::StrJoin(std::span(lines).last(std::min<size_t>(lines.size(), 5)), "\n");
+}
+
+std::vector<std::string> AsFlags(const std::map<std::string, std::string>& flags) {
+  std::vector<std::string> words;
+  words.reserve(flags.size());
+  for (const auto& [key, value] : flags) words.push_back(absl::StrCat("--", key, "=", value));
+  return words;
 }
 
 }  // namespace seam

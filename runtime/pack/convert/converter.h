@@ -74,6 +74,9 @@ absl::StatusOr<ToolRun> RunTool(const std::string& tool, std::vector<std::string
                                 const ConverterSettings& settings, const Path& folder,
                                 const std::vector<std::string>& default_environment = {});
 
+// Each as "--KEY=VALUE".
+std::vector<std::string> AsFlags(const std::map<std::string, std::string>& flags);
+
 // The last lines of a log, for a message.
 std::string LogTail(absl::string_view log);
 

@@ -34,7 +34,7 @@ absl::Status StoreAnswers(Case answers, const Interface& interface, const Path& 
                           Bundle& bundle) {
   size_t bytes = 0;
   std::erase_if(answers.references, [&](const NamedValue& named) {
-    if (const auto* tensor = std::get_if<Tensor>(&named.value)) bytes += tensor->bytes().size();
+    bytes += BytesOf(named.value);
     return bytes > kMaxStoredBytes &&
            std::ranges::count(interface.outputs, named.name, &ValueSpec::name) == 0;
   });
@@ -64,7 +64,7 @@ std::string DescribeCost(const std::string& output, const std::vector<report::Te
 
 absl::Status Rehearse(const Bundle& emulated, Device& emulator, Device& cpu,
                       std::span<const Path> samples, Packed& packed) {
-  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
   RETURN_IF_ERROR(emulated.Write(scratch.path() / "bundle"));
   ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(scratch.path() / "bundle"));
   WorkQueue cpu_thread(1);

@@ -17,7 +17,7 @@ namespace seam {
 namespace {
 
 // Raise it when a driver changes how it calls its tool.
-constexpr int kCacheGeneration = 3;
+constexpr int kCacheGeneration = 4;
 
 ConversionJob PlainConvolution() {
   std::vector<double> ramp(64);
@@ -60,7 +60,7 @@ std::string Toolchain::CacheKey(const ConversionJob& job, const ConverterSetting
 
 absl::StatusOr<conversion::Result> Toolchain::RunOnce(const ConversionJob& job,
                                                       const ConverterSettings& settings) {
-  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
   ++tool_runs_;
   return converter_.Convert(job, settings, scratch.path());
 }
@@ -120,10 +120,7 @@ absl::StatusOr<conversion::Result> Toolchain::Convert(const ConversionJob& job,
     ASSIGN_OR_RETURN(*result.add_rejected_nodes(), Bisect(job, settings));
   }
   // A cache that cannot be written costs only time.
-  if (!cache_.empty())
-    ReplaceAtomically(entry, [&](const Path& path) {
-      return WriteFile(path, result.SerializeAsString());
-    }).IgnoreError();
+  if (!cache_.empty()) ReplaceFile(entry, result.SerializeAsString()).IgnoreError();
   return result;
 }
 

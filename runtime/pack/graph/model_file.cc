@@ -75,7 +75,8 @@ absl::StatusOr<onnx::ModelProto> ReadOnnxModel(const Path& path) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   onnx::ModelProto model;
   if (!model.ParseFromString(bytes) || !model.has_graph()) {
-    return InvalidArgument(path.string(), " is not an ONNX model, or is cut short");
+    return InvalidArgument(
+        path.string(), " is not an ONNX model, is cut short, or nests graphs more than 30 deep");
   }
   ExternalDataReader reader(path.parent_path());
   RETURN_IF_ERROR(Annotate(reader.Fill(*model.mutable_graph()), path.string()));

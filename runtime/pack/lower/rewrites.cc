@@ -4,6 +4,9 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "runtime/pack/lower/pad_rewrites.h"
 
@@ -92,6 +95,24 @@ bool WriteOutPadding(const NodeView& n, Builder& b) {
   return true;
 }
 
+bool WriteOutStrides(const NodeView& n, Builder& b) {
+  if (FindAttribute(n.node(), "strides") != nullptr || n.node().output_size() > 1) return false;
+  b.Op(n.op(), {n.node().input().begin(), n.node().input().end()},
+       {n.node().attribute().begin(), n.node().attribute().end()});
+  SetAttribute(b.fragment().nodes.back(),
+               IntsAttribute("strides", std::vector<int64_t>(n.Rank() - 2, 1)));
+  return true;
+}
+
+bool DecomposeSumOfSquares(const NodeView& n, Builder& b) {
+  const std::optional<std::vector<int64_t>> axes = n.ReducedAxes();
+  if (!axes || axes->empty()) return false;
+  const std::string sum =
+      b.WithAxes("ReduceSum", b.Op("Mul", {n.node().input(0), n.node().input(0)}), *axes);
+  if (n.Int("keepdims", 1) == 0) b.WithAxes("Squeeze", sum, *axes);
+  return true;
+}
+
 constexpr Rewrite kRewrites[] = {
     {"Pad", "lifted to rank 4", LiftPad},
     {"Pad", "pads batch or channels, so it is a Concat with a constant", PadByConcat},
@@ -102,6 +123,8 @@ constexpr Rewrite kRewrites[] = {
     {"GreaterOrEqual LessOrEqual", "decomposed", DecomposeComparison},
     {"CastLike", "is a Cast", CastLikeToCast},
     {"AveragePool Conv MaxPool", "its automatic padding is written out", WriteOutPadding},
+    {"AveragePool Conv ConvTranspose MaxPool", "its strides are written out", WriteOutStrides},
+    {"ReduceSumSquare", "decomposed", DecomposeSumOfSquares},
 };
 
 }  // namespace

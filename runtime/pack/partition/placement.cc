@@ -11,6 +11,7 @@ absl::StatusOr<Placement> Placement::Create(const Draft& draft, const Analysis& 
                                             const PackOptions& options) {
   Placement placement(draft, analysis);
   placement.rejected_ = options.rejected;
+  placement.exposes_all_ = options.expose_all;
   for (const auto& constant : draft.graph().initializer())
     placement.initializers_.insert(constant.name());
   RETURN_IF_ERROR(placement.ResolveOverrides(options));
@@ -33,9 +34,11 @@ absl::Status Placement::ResolveOverrides(const PackOptions& options) {
       unmatched_nodes.erase(name);
     }
     for (const std::string& output : node.output()) {
-      if (std::ranges::count(options.cuts, draft_.OriginalValue(output)) == 0) continue;
-      cuts_.insert(output);
-      unmatched_cuts.erase(draft_.OriginalValue(output));
+      for (const std::string& name : {output, draft_.OriginalValue(output)}) {
+        if (std::ranges::count(options.cuts, name) == 0) continue;
+        cuts_.insert(output);
+        unmatched_cuts.erase(name);
+      }
     }
   });
   if (!unmatched_nodes.empty()) {

@@ -60,6 +60,11 @@ class Placement {
   bool IsInitializer(const std::string& name) const { return initializers_.contains(name); }
   bool IsCut(const std::string& name) const { return cuts_.contains(name); }
 
+  // Whether its step must give it, although nothing outside reads it.
+  bool IsExposed(const std::string& name) const {
+    return exposes_all_ && analysis_.Of(name).IsTensor() &&
+           analysis_.Of(name).dtype != DType::kBfloat16;
+  }
   // The value behind an alias.
   const std::string& Resolve(const std::string& name);
 
@@ -81,6 +86,7 @@ class Placement {
   const Draft& draft_;
   const Analysis& analysis_;
   bool rebuilds_sizes_ = false;
+  bool exposes_all_ = false;
   std::set<std::string> initializers_;
   std::set<std::string> cuts_;
   std::set<const Node*> forced_to_cpu_;

@@ -210,7 +210,8 @@ class Scheduler {
         const auto reads_later = [&](size_t other) {
           return tasks_[other].time != tasks_[i].time && tasks_[other].reads.contains(name);
         };
-        if (returned_.contains(name) || std::ranges::any_of(tasks_[i].consumers, reads_later))
+        if (returned_.contains(name) || placement_.IsExposed(name) ||
+            std::ranges::any_of(tasks_[i].consumers, reads_later))
           outputs.push_back(name);
       }
     }

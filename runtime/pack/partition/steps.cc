@@ -51,13 +51,15 @@ void LimitToTable(const Lookup& lookup, manifest::ValueInfo& indices) {
 
 class StepWriter {
  public:
-  StepWriter(Placement& placement, bool keep_crumbs, Bundle& bundle, report::Plan& plan)
+  StepWriter(Placement& placement, bool keep_crumbs, Bundle& bundle, report::Plan& plan,
+             std::map<std::string, std::string>& inside)
       : placement_(placement),
         draft_(placement.draft()),
         analysis_(placement.analysis()),
         keep_crumbs_(keep_crumbs),
         bundle_(bundle),
-        plan_(plan) {
+        plan_(plan),
+        inside_(inside) {
     for (const Hazard& hazard : analysis_.hazards) {
       if (hazard.kind != Hazard::Kind::kPositional) unpaddable_[hazard.node].insert(hazard.axis);
     }
@@ -131,7 +133,10 @@ class StepWriter {
       segment.set_onnx(step.name() + ".onnx");
       bundle_.AddFile(segment.onnx(), graph.model.SerializeAsString());
     }
-    for (const Placed* placed : stage.nodes) Report(*placed, entry);
+    for (const Placed* placed : stage.nodes) {
+      Report(*placed, entry);
+      for (const std::string& output : placed->node->output()) inside_[output] = step.name();
+    }
     if (on_device) {
       GuardIndices(graph, segment);
       for (const std::string& axis : graph.axes) {
@@ -266,6 +271,7 @@ class StepWriter {
   const bool keep_crumbs_;
   Bundle& bundle_;
   report::Plan& plan_;
+  std::map<std::string, std::string>& inside_;
   std::map<std::string, AxisSet> unpaddable_;  // Both by node.
   std::map<std::string, const Lookup*> lookups_;
   std::set<std::string> constants_;
@@ -276,8 +282,9 @@ class StepWriter {
 }  // namespace
 
 absl::StatusOr<std::vector<DeviceStep>> WriteSteps(Placement& placement, bool keep_crumbs,
-                                                   Bundle& bundle, report::Plan& plan) {
-  return StepWriter(placement, keep_crumbs, bundle, plan).Write();
+                                                   Bundle& bundle, report::Plan& plan,
+                                                   std::map<std::string, std::string>& inside) {
+  return StepWriter(placement, keep_crumbs, bundle, plan, inside).Write();
 }
 
 absl::Status WriteInterface(const Draft& draft, const Analysis& analysis,

@@ -1,8 +1,11 @@
 #ifndef SEAM_RUNTIME_PACK_PARTITION_STEPS_H_
 #define SEAM_RUNTIME_PACK_PARTITION_STEPS_H_
 
+#include <map>
+#include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "proto/report.pb.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/pack/partition/placement.h"
@@ -17,9 +20,10 @@ struct DeviceStep {
 };
 
 // Writes the model's interface, constants, steps and their graphs into `bundle`, and their
-// description into `plan`.
+// description into `plan`. `inside` gets each value that a segment computes, with the step's name.
 absl::StatusOr<std::vector<DeviceStep>> WriteSteps(Placement& placement, bool keep_crumbs,
-                                                   Bundle& bundle, report::Plan& plan);
+                                                   Bundle& bundle, report::Plan& plan,
+                                                   std::map<std::string, std::string>& inside);
 
 // The model's inputs and outputs alone.
 absl::Status WriteInterface(const Draft& draft, const Analysis& analysis,

@@ -43,7 +43,7 @@ class BundleTest : public testing::Test {
     return LoadText(absl::StrReplaceAll(kHandWritten, {{from, to}})).status();
   }
 
-  ScratchFolder scratch = Must(ScratchFolder::Create());
+  TemporaryFolder scratch = Must(MakeScratchFolder());
   Path path = scratch.path() / "model.seam";
   WorkQueue threads{1};
 };

@@ -46,7 +46,7 @@ TEST(Npy, RefusesAFileCutAnywhere) {
 }
 
 TEST(Npz, AFailedWriteLeavesTheOldFile) {
-  const ScratchFolder folder = Must(ScratchFolder::Create());
+  const TemporaryFolder folder = Must(MakeScratchFolder());
   const Path path = folder.path() / "values.npz";
   const NamedValues values = {{"a/b:0", Iota({2})}, {"名字", Int64s({}, {7})}};
   Must(WriteNpz(path, values));

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <utility>
 
 #include "runtime/verify/compare.h"
 #include "runtime/verify/verifier.h"
@@ -40,7 +41,7 @@ TEST(Compare, GivesNoFalsePass) {
 class VerifyTest : public testing::Test {
  protected:
   report::Case Verify(NamedValues references) {
-    return VerifyCaseAndWait(*served.model, {{"x", Floats({1}, {1})}}, std::move(references));
+    return VerifyCase(*served.model, {{{"x", Floats({1}, {1})}}, std::move(references)});
   }
 
   OnCpu served{
@@ -79,6 +80,7 @@ TEST(Conclude, AnAcceleratorThatRanNothingFails) {
   Conclude(verification);
   EXPECT_FALSE(verification.passed());
   only.set_device_steps(1);
+  verification.clear_failure();
   Conclude(verification);
   EXPECT_TRUE(verification.passed());
 }

@@ -105,7 +105,7 @@ TEST(Batcher, OnlyTheRequestThatBreaksABatchFails) {
 
 TEST(Batcher, DropsAbandonedRequestsAndRefusesAFullQueue) {
   OnCpu served(Must(PackFor("cpu", ParseModel(kScale))).bundle);
-  std::vector<Request> requests(Batcher::kMaxQueued + 1, Scale(1, 2));
+  std::vector<Request> requests(Limits().queued_requests + 1, Scale(1, 2));
   requests[0].deadline = absl::Now() - absl::Seconds(1);
   requests[1].cancelled = std::make_shared<std::atomic<bool>>(true);
   const auto responses = served.Together(requests);
@@ -113,7 +113,7 @@ TEST(Batcher, DropsAbandonedRequestsAndRefusesAFullQueue) {
   EXPECT_THAT(responses[1], FailsWith(absl::StatusCode::kCancelled, "cancelled"));
   EXPECT_THAT(responses.back(),
               FailsWith(absl::StatusCode::kResourceExhausted, "1024 requests waiting"));
-  EXPECT_EQ(served.model->statistics().rows, Batcher::kMaxQueued - 2);
+  EXPECT_EQ(served.model->statistics().rows, Limits().queued_requests - 2);
 }
 
 TEST(Batcher, AnswersConcurrentCallersRightlyThroughADevice) {

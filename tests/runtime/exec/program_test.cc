@@ -104,7 +104,7 @@ TEST_F(ProgramTest, AShortRunOvertakesALongLoopOnEitherProcessor) {
 TEST_F(ProgramTest, AFrameThatTimedOutKeepsItsBuffersAndIsNotReused) {
   device.before_run = [] { return absl::DeadlineExceededError("no answer"); };
   const int reserved = device.allocations;
-  for (int run = 0; run <= board.processors().lanes(); ++run) {
+  for (int run = 0; run <= program->lanes(); ++run) {
     EXPECT_THAT(program->RunAndWait(LoopJob(2, 1)),
                 FailsWith(absl::StatusCode::kDeadlineExceeded, "'device_0': no answer"));
   }

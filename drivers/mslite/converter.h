@@ -1,0 +1,15 @@
+#ifndef SEAM_DRIVERS_MSLITE_CONVERTER_H_
+#define SEAM_DRIVERS_MSLITE_CONVERTER_H_
+
+#include <memory>
+
+#include "runtime/pack/convert/converter.h"
+
+namespace seam {
+
+// Drives converter_lite or, with --converter-python, the Python package's converter.
+std::shared_ptr<const Converter> MakeMsliteConverter();
+
+}  // namespace seam
+
+#endif  // SEAM_DRIVERS_MSLITE_CONVERTER_H_

@@ -1,0 +1,30 @@
+#ifndef SEAM_RUNTIME_VERIFY_DIAGNOSIS_H_
+#define SEAM_RUNTIME_VERIFY_DIAGNOSIS_H_
+
+#include <string>
+#include <vector>
+
+#include "runtime/tensor/tensor.h"
+#include "runtime/tensor/value.h"
+#include "runtime/verify/compare.h"
+
+namespace seam {
+
+// Simple causes of a wrong tensor. A cause counts only if undoing it brings the tensor within
+// tolerance.
+
+// One way in which elements get out of order, as it turns a right tensor into the wrong one.
+struct Disorder {
+  std::string cause;
+  Tensor tensor;
+};
+// Each that suits the tensor's shape: layouts taken for one another, and swapped colours.
+std::vector<Disorder> DisordersOf(const Tensor& tensor);
+
+// Empty if nothing simple explains it. `others` are references that it could have been taken for.
+std::string Diagnose(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
+                     const NamedValues& others);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_VERIFY_DIAGNOSIS_H_

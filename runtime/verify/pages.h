@@ -1,0 +1,27 @@
+#ifndef SEAM_RUNTIME_VERIFY_PAGES_H_
+#define SEAM_RUNTIME_VERIFY_PAGES_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "proto/report.pb.h"
+
+namespace seam {
+
+// A verification for other programs and for browsers. Every name in them is text.
+
+// A suite for each board, and a test for each case.
+std::string JunitOf(std::span<const report::Verification> boards);
+
+// One page that needs no other file and runs no script.
+std::string HtmlOf(std::span<const report::Verification> boards);
+
+// "PASSED: 2 of 2 cases of 'model' pass on cpu"
+std::string Headline(const report::Verification& verification);
+// What is wrong with a case, where and why.
+std::vector<std::string> Findings(const report::Case& result);
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_VERIFY_PAGES_H_

@@ -1,0 +1,331 @@
+#include "service/cli/flags.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "proto/report.pb.h"
+#include "runtime/base/files.h"
+#include "runtime/pack/convert/convert.h"
+#include "runtime/pack/declare_image.h"
+#include "runtime/pack/options.h"
+#include "runtime/pack/wrap.h"
+#include "service/commands/endpoint.h"
+#include "service/engine.h"
+#include "service/rpc/access.h"
+
+namespace seam {
+
+namespace {
+
+// A flag that may be repeated, and takes one value each time.
+template <typename T>
+CLI::Option* AddRepeated(CLI::App& command, const std::string& name, std::vector<T>& values,
+                         const std::string& form, const std::string& help) {
+  return command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+CLI::Option* AddText(CLI::App& command, const std::string& name, std::string& value,
+                     const std::string& form, const std::string& help) {
+  return command.add_option(name, value, help)->type_name(form);
+}
+CLI::Option* AddPath(CLI::App& command, const std::string& name, Path& value,
+                     const std::string& help, const std::string& form = "FILE") {
+  return command.add_option(name, value, help)->type_name(form);
+}
+
+template <typename T>
+CLI::Option* AddNumber(CLI::App& command, const std::string& name, T& value, double least,
+                       double most, const std::string& help) {
+  return command.add_option(name, value, help)
+      ->check(CLI::Range(least, most).description(""))
+      ->capture_default_str();
+}
+
+void AddMegabytes(CLI::App& command, const std::string& name, int64_t& bytes,
+                  const std::string& help) {
+  command
+      .add_option_function<int>(
+          name, [&bytes](int megabytes) { bytes = int64_t{megabytes} << 20; }, help)
+      ->check(CLI::PositiveNumber.description(""))
+      ->default_str(absl::StrCat(bytes >> 20));
+}
+
+void AddJsonFlag(CLI::App& command, bool& json) {
+  command.add_flag("--json", json, "Print one JSON document");
+}
+
+void AddEngineFlags(CLI::App& command, EngineOptions& options) {
+  AddText(command, "--device", options.device, "NAME",
+          "In place of the bundle's own: cpu, ascend:1, mslite:cpu");
+  AddNumber(command, "--threads", options.threads, 1, 1024, "CPU threads for inference");
+  command
+      .add_option_function<double>(
+          "--device-timeout",
+          [&](double seconds) { options.device_timeout = absl::Seconds(seconds); },
+          "Seconds that one call to an accelerator may take")
+      ->check(CLI::Range(0.001, 1e6).description(""))
+      ->default_str("30");
+  AddNumber(command, "--max-trips", options.limits.trips, 1, 1e18, "Trips of one loop");
+  AddMegabytes(command, "--max-request-mb", options.limits.request_bytes,
+               "Host memory for one run");
+}
+
+void AddCredentialFlags(CLI::App& command, Credentials& credentials, const std::string& other_end) {
+  AddPath(command, "--token-file", credentials.token_file, "The daemon's token");
+  CLI::Option* key = AddPath(command, "--tls-key", credentials.key, "The key of --tls-cert");
+  key->needs(AddPath(command, "--tls-cert", credentials.certificate, "This end's certificate")
+                 ->needs(key));
+  AddPath(command, "--tls-ca", credentials.authority, "The authority behind " + other_end);
+}
+
+void AddModel(CLI::App& command, ModelArguments& arguments, bool required = true) {
+  AddText(command, "MODEL", arguments.model, "",
+          "A bundle, an ONNX file or a converted file; with --server, a served model's name")
+      ->required(required);
+  AddEngineFlags(command, arguments.engine);
+  AddCredentialFlags(command, arguments.credentials, "the daemon's certificate");
+}
+
+void AddServer(CLI::App& command, ModelArguments& arguments) {
+  AddText(command, "--server", arguments.server, "HOST:PORT",
+          "Use this daemon. Default: $SEAM_SERVER, unless MODEL is a path")
+      ->excludes("--device");
+}
+
+void AddImageFlags(CLI::App& command, ImageOptions& image) {
+  CLI::Option* format = AddText(command, "--image", image.format, "",
+                                "Let an input take pictures, in this colour order")
+                            ->check(CLI::IsMember({"rgb", "bgr", "gray", "nv12"}));
+  for (CLI::Option* detail :
+       {AddText(command, "--image-input", image.input, "NAME", "Which input, if several could"),
+        AddText(command, "--fit", image.fit, "", "How a picture gets the input's size")
+            ->check(CLI::IsMember({"stretch", "crop", "letterbox"})),
+        AddNumber(command, "--resize", image.resize, 0, 1 << 14,
+                  "Before a crop, scale the shorter side to this"),
+        AddText(command, "--size", image.size, "WxH", "The size, if the model leaves it open"),
+        AddText(command, "--layout", image.layout, "",
+                "Where the channels are, if the shape leaves it open")
+            ->check(CLI::IsMember({"nchw", "nhwc"})),
+        AddRepeated(command, "--mean", image.mean, "V[,V,V]",
+                    "Subtract this from pixels of 0 to 255,")
+            ->delimiter(','),
+        AddRepeated(command, "--std", image.deviation, "V[,V,V]", "then divide by this")
+            ->delimiter(',')}) {
+    detail->needs(format);
+  }
+}
+
+void AddCuttingFlags(CLI::App& command, PackArguments& arguments) {
+  PackOptions& options = arguments.options;
+  AddText(command, "--target", arguments.target, "NAME", "cpu, ascend-310b, rdk-x5 and so on");
+  AddRepeated(command, "--dim", options.dims, "AXIS=SIZES",
+              "Buckets, such as seq=16,32,64, seq=16~128 or 'ids[1]=16,32'");
+  AddText(command, "--input_shape,--input-shape", options.input_shape, "TEXT",
+          "Buckets as atc spells them, such as 'ids:1~8,16~128'");
+  AddPath(command, "--samples", options.samples,
+          "Real inputs, to calibrate on, check with and take buckets from", "DIR");
+  AddRepeated(command, "--pad", options.pads, "AXIS=VALUE",
+              "Pad this axis although that changes the answers");
+  command
+      .add_option_function<std::string>(
+          "--oversize",
+          [&](const std::string& choice) { options.oversize_on_cpu = choice == "cpu"; },
+          "What becomes of a request above the largest bucket")
+      ->check(CLI::IsMember({"refuse", "cpu"}));
+  AddRepeated(command, "--cpu", options.on_cpu, "NODE_OR_OP",
+              "Keep this node or operator off the device");
+  AddRepeated(command, "--try", arguments.tried, "OP",
+              "Offer this operator to the converter, whatever Seam's table says");
+  AddRepeated(command, "--cut", options.cuts, "TENSOR",
+              "End a segment at this tensor, which exposes it");
+  command.add_flag("--keep-crumbs", options.keep_crumbs,
+                   "Give the device even segments that only move data");
+  AddImageFlags(command, options.image);
+}
+
+void AddConversionFlags(CLI::App& command, ConvertOptions& conversion) {
+  AddText(command, "--converter", conversion.command, "COMMAND",
+          "A shell command to run in place of the vendor's tool");
+  AddText(command, "--converter-python", conversion.python, "COMMAND",
+          "A shell command that starts the vendor's Python")
+      ->envname("SEAM_CONVERTER_PYTHON");
+  AddRepeated(command, "--converter-option", conversion.options, "KEY=VALUE",
+              "A setting for the vendor's tool");
+  AddRepeated(command, "--precision", conversion.precisions, "NODE=int16|fp32",
+              "Compute this node more exactly");
+  AddText(command, "--soc", conversion.soc, "CHIP", "The exact Ascend chip, such as Ascend310B4")
+      ->envname("SEAM_SOC");
+  AddText(command, "--host-cpu", conversion.host_cpu, "", "The processor beside an Ascend chip")
+      ->check(CLI::IsMember({"aarch64", "x86_64"}));
+  AddPath(command, "--aipp", conversion.aipp, "atc's image preprocessing for the first input");
+  command.add_flag("--no-fp16-guard", conversion.unguarded,
+                   "Leave in fp16 even nodes that could overflow it");
+  AddNumber(command, "--jobs", conversion.jobs, 1, 256, "Conversions at once");
+}
+
+void AddInputs(CLI::App& command, std::vector<std::string>& inputs) {
+  AddRepeated(command, "-i,--input", inputs, "[NAME=]FILE",
+              "An npz file of inputs, or one input's file, picture or literal");
+}
+
+}  // namespace
+
+void AddPlanFlags(CLI::App& command, PackArguments& arguments) {
+  command
+      .add_option("MODEL", arguments.models,
+                  "An ONNX file, its exports at several shapes, or a vendor's converted files")
+      ->type_name("")
+      ->required();
+  AddCuttingFlags(command, arguments);
+  command.get_option("--target")->required();
+  AddPath(command, "--post", arguments.post,
+          "An ONNX model that each request's outputs go through, on the CPU");
+  AddPath(command, "--svg", arguments.svg, "Draw the plan with Graphviz");
+  AddJsonFlag(command, arguments.json);
+}
+
+void AddPackFlags(CLI::App& command, PackArguments& arguments) {
+  AddPlanFlags(command, arguments);
+  AddPath(command, "-o,--output", arguments.output, "The bundle's folder", "NAME.seam")->required();
+  command.add_flag("--no-convert", arguments.no_convert,
+                   "Skip the vendor's converter; the bundle then runs only with --device cpu");
+  AddConversionFlags(command, arguments.conversion);
+  WrapOptions& wrapping = arguments.wrapping;
+  AddText(command, "--rows", wrapping.rows, "PLACES",
+          "Of a converted file: where its rows are, such as 0 or 'x[0],y[1]'");
+  AddRepeated(command, "--pad-axis", wrapping.padded_axes, "AXIS=PLACES",
+              "Of a converted file: an axis to pad and crop, such as 'seq=ids[1],out[1]/2'");
+  AddRepeated(command, "--pad-value", wrapping.pad_values, "INPUT=VALUE",
+              "Of a converted file: what to pad an input with, if not 0");
+}
+
+void AddServeFlags(CLI::App& command, DaemonOptions& options) {
+  command
+      .add_option("MODEL", options.models,
+                  "Bundles, ONNX files, converted files, or folders of them")
+      ->type_name("")
+      ->required();
+  AddText(command, "--listen", options.listen, "HOST:PORT", "The address, or unix:PATH")
+      ->capture_default_str();
+  AddCredentialFlags(command, options.credentials,
+                     "clients' certificates, which they must then have");
+  command.add_flag("--allow-anonymous", options.allow_anonymous,
+                   "Let anyone run the models, though not change them");
+  AddText(command, "--metrics", options.metrics, "HOST:PORT", "Serve Prometheus's /metrics here");
+  command.add_flag("--log-json", options.log_json, "Log one JSON object a line");
+  command.add_flag("--verbose", options.verbose, "Log every request");
+  AddEngineFlags(command, options.engine);
+  AddNumber(command, "--max-message-mb", options.max_message_mb, 1, 2047, "One request's size");
+  AddNumber(command, "--max-queued", options.engine.limits.queued_requests, 1, 1e6,
+            "Requests waiting for one model");
+  AddMegabytes(command, "--max-queued-mb", options.engine.limits.queued_bytes, "Their size");
+  AddNumber(command, "--max-streams", options.max_streams, 1, 1e6, "Streams of requests");
+}
+
+void AddRunFlags(CLI::App& command, RunArguments& arguments) {
+  AddModel(command, arguments);
+  AddServer(command, arguments);
+  AddInputs(command, arguments.inputs);
+  AddRepeated(command, "-o,--output", arguments.outputs, "[NAME=]FILE",
+              "Write outputs to an npz, npy or bin file, or a folder/");
+  CLI::Option* top = AddNumber(command, "--top", arguments.top, 0, 1e6,
+                               "Print so many best classes of the first output");
+  AddPath(command, "--labels", arguments.labels, "The classes' names, one a line")->needs(top);
+}
+
+void AddRecordFlags(CLI::App& command, RecordArguments& arguments) {
+  AddModel(command, arguments);
+  AddServer(command, arguments);
+  AddPath(command, "--samples", arguments.samples, "Real inputs", "DIR")->required();
+  AddPath(command, "-o,--output", arguments.output, "The folder for the cases", "DIR")->required();
+  command.add_flag("--outputs-only", arguments.outputs_only, "Leave out the inner tensors");
+  AddImageFlags(command, arguments.image);
+}
+
+void AddVerifyFlags(CLI::App& command, VerifyArguments& arguments) {
+  report::Criteria& criteria = arguments.criteria;
+  AddModel(command, arguments);
+  AddPath(command, "CASES", arguments.cases,
+          "One case, or a folder of them. Default: the answers in the bundle", "");
+  AddRepeated(command, "--server", arguments.servers, "HOST:PORT",
+              "Use this daemon, or each of these")
+      ->delimiter(',')
+      ->excludes("--device");
+  AddRepeated(command, "--tolerance", arguments.tolerances, "TENSOR=LIMITS",
+              "Such as 'scores=peak:0.1,l2:0.2'; * is every float tensor");
+  command
+      .add_option_function<double>(
+          "--max-changed", [&](double share) { criteria.set_max_changed(share); },
+          "The share of integers that reduced precision may flip")
+      ->check(CLI::Range(0.0, 1.0));
+  command
+      .add_option_function<std::string>(
+          "--against", [&](const std::string&) { criteria.set_against_cpu(true); },
+          "Take the references from the bundle's ONNX graphs")
+      ->check(CLI::IsMember({"cpu"}));
+  command.add_flag_callback(
+      "--in-batch", [&] { criteria.set_in_batch(true); },
+      "Run each case again, inside a padded batch");
+  AddPath(command, "--save-baseline", arguments.save_baseline, "Store this run's errors and times");
+  CLI::Option* baseline = AddPath(command, "--baseline", arguments.baseline,
+                                  "Fail if an error has grown since that run");
+  AddNumber(command, "--max-slowdown", arguments.max_slowdown, 0, 1e3,
+            "Fail too if a case takes longer by this share, such as 0.2")
+      ->needs(baseline);
+  AddJsonFlag(command, arguments.json);
+  AddPath(command, "--junit", arguments.junit, "Write a report for CI");
+  AddPath(command, "--html", arguments.html, "Write a report with charts");
+  CLI::Option* bisect =
+      command
+          .add_flag("--bisect", arguments.bisect,
+                    "Pack MODEL with more and more cuts, to find the layer at fault")
+          ->excludes("--server", "--baseline", "--save-baseline");
+  CLI::App& packing = *command.add_option_group("To bisect with");
+  AddRepeated(packing, "--export", arguments.packing.models, "FILE",
+              "A further export of MODEL, at another shape");
+  AddCuttingFlags(packing, arguments.packing);
+  AddConversionFlags(packing, arguments.packing.conversion);
+  packing.get_option("--target")->needs(bisect);
+}
+
+void AddBenchFlags(CLI::App& command, BenchArguments& arguments) {
+  AddModel(command, arguments);
+  AddServer(command, arguments);
+  AddInputs(command, arguments.inputs);
+  AddPath(command, "--samples", arguments.samples, "Send these in turn. Default: made-up inputs",
+          "DIR")
+      ->excludes("--input");
+  AddRepeated(command, "--dim", arguments.dims, "AXIS=SIZES",
+              "The mix of made-up sizes, such as seq=16,16,64")
+      ->excludes("--samples", "--input");
+  AddNumber(command, "--concurrency", arguments.concurrency, 1, 1e5,
+            "Callers, each of which waits for its answer");
+  AddNumber(command, "--rate", arguments.rate, 0, 1e7, "Instead, send so many requests a second")
+      ->excludes("--concurrency");
+  AddNumber(command, "--seconds", arguments.seconds, 0.01, 1e6, "How long to measure");
+  AddPath(command, "--trace", arguments.trace, "Write a timeline for Perfetto");
+  AddJsonFlag(command, arguments.json);
+}
+
+void AddInfoFlags(CLI::App& command, InfoArguments& arguments) {
+  AddModel(command, arguments, /*required=*/false);
+  AddServer(command, arguments);
+  AddJsonFlag(command, arguments.json);
+  AddText(command, "--target", arguments.target, "NAME",
+          "List the operators that this target takes")
+      ->excludes("MODEL", "--server", "--json");
+}
+
+void AddPushFlags(CLI::App& command, PushArguments& arguments) {
+  AddPath(command, "BUNDLE", arguments.bundle, "What seam pack wrote", "")->required();
+  AddRepeated(command, "--server", arguments.servers, "HOST:PORT", "The daemon, or each of these")
+      ->delimiter(',')
+      ->envname("SEAM_SERVER")
+      ->required();
+  AddText(command, "--name", arguments.name, "NAME",
+          "Serve it under this name, and not the folder's");
+  AddCredentialFlags(command, arguments.credentials, "the daemon's certificate");
+}
+
+}  // namespace seam

@@ -1,0 +1,36 @@
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "drivers/driver.h"
+#include "drivers/registry.h"
+#include "runtime/base/files.h"
+#include "runtime/base/status.h"
+#include "runtime/pack/convert/log_pattern.h"
+#include "service/commands/commands.h"
+#include "service/commands/output.h"
+
+namespace seam {
+
+absl::Status ExplainCommand(const Path& log) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(log));
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return InvalidArgument(log.string(), " is UTF-16; save it as UTF-8");
+  std::vector<Finding> findings;
+  for (const Driver& driver : AllDrivers())
+    std::ranges::move(FindPatterns(text, driver.log_patterns), std::back_inserter(findings));
+  std::ranges::stable_sort(findings, {}, &Finding::line);
+  if (findings.empty()) PrintLine("This log is unknown: no line of it has a cause that Seam knows");
+  for (const Finding& finding : findings) {
+    PrintLine(absl::StrCat("Line ", finding.line, ": ", absl::StrJoin(finding.subjects, ", "),
+                           finding.subjects.empty() ? "" : ": ", finding.pattern->cause));
+    PrintLine(absl::StrCat("  What to do: ", finding.pattern->remedy));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace seam
