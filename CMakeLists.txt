@@ -78,13 +78,16 @@ target_link_libraries(seam_drivers PUBLIC seam_runtime PRIVATE OnnxRuntime::onnx
 add_custom_target(seam_commit BYPRODUCTS commit.cc VERBATIM COMMAND "${CMAKE_COMMAND}"
   "-DSOURCE=${PROJECT_SOURCE_DIR}" -P "${PROJECT_SOURCE_DIR}/cross/cmake/WriteCommit.cmake")
 
+add_library(seam_service STATIC)
+seam_sources(seam_service service)
+target_compile_definitions(seam_service PRIVATE SEAM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(seam_service
+  PUBLIC seam_drivers seam_service_proto
+  PRIVATE CLI11::CLI11 gRPC::grpc++_reflection OpenCV::imgproc PkgConfig::SYSTEMD
+          "${PROMETHEUS_CORE}" "${PROMETHEUS_PULL}" spdlog::spdlog)
+
 add_executable(seam "${PROJECT_BINARY_DIR}/commit.cc")
-seam_sources(seam service)
-target_compile_definitions(seam PRIVATE SEAM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(seam PRIVATE
-  seam_drivers seam_service_proto CLI11::CLI11 gRPC::grpc++_reflection OpenCV::imgproc
-  PkgConfig::SYSTEMD
-  "${PROMETHEUS_CORE}" "${PROMETHEUS_PULL}" spdlog::spdlog)
+target_link_libraries(seam PRIVATE seam_service)
 
 add_subdirectory(cross/package)
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "drivers/registry.h"
+#include "runtime/base/text.h"
 #include "runtime/pack/graph/model_file.h"
 #include "runtime/pack/pack.h"
 #include "runtime/pack/wrap.h"
@@ -32,6 +33,14 @@ Engine::Engine(EngineOptions options, std::unique_ptr<Device> cpu)
 absl::StatusOr<Bundle> Engine::OpenBundle(const Path& path) {
   if (IsFolder(path)) return Bundle::Open(path);
   const ConvertedFile file = ConvertedFile::Parse(path);
+  if (!Exists(file.path)) {
+    std::vector<std::string> beside;
+    for (const Path& other : ListFolder(path.has_parent_path() ? path.parent_path() : ".")
+                                 .value_or(std::vector<Path>()))
+      beside.push_back(other.filename());
+    return absl::NotFoundError(absl::StrCat(path.string(), ": No such file or directory",
+                                            Suggestion(path.filename().string(), beside)));
+  }
   if (const Driver* driver = DriverOfFile(file.path)) {
     ASSIGN_OR_RETURN(const Accelerator* accelerator,
                      Annotate(Open(options_.device.starts_with(driver->device) ? options_.device

@@ -23,6 +23,28 @@ seam_sources(seam-conformance conformance)
 target_link_libraries(seam-conformance PRIVATE test_support)
 target_compile_options(seam-conformance PRIVATE -O0)
 
+add_executable(example_client "${PROJECT_SOURCE_DIR}/examples/client.cc")
+target_link_libraries(example_client PRIVATE seam_service_proto)
+target_compile_options(example_client PRIVATE -O0)
+
+# Only scripts/bench and scripts/fuzz build these.
+add_executable(kernel_bench EXCLUDE_FROM_ALL bench/kernel_bench.cc)
+target_link_libraries(kernel_bench PRIVATE test_support)
+add_executable(echo_server EXCLUDE_FROM_ALL bench/echo_server.cc)
+target_link_libraries(echo_server PRIVATE seam_service_proto)
+foreach(form neon scalar)
+  add_executable(boundary_${form} EXCLUDE_FROM_ALL
+    bench/boundary_once.cc "${PROJECT_SOURCE_DIR}/runtime/kernels/requantize.cc")
+  set_target_properties(boundary_${form} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+  target_link_libraries(boundary_${form} PRIVATE seam_runtime hwy::hwy)
+endforeach()
+
+target_compile_options(boundary_scalar PRIVATE
+  -DHWY_COMPILE_ONLY_SCALAR -fno-vectorize -fno-slp-vectorize)
+add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz/parsers.cc)
+target_link_libraries(fuzz_parsers PRIVATE seam_service)
+target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+
 add_subdirectory(sdk)
 add_dependencies(driver_tests standins)
 target_compile_definitions(driver_tests PRIVATE

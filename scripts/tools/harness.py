@@ -2,10 +2,11 @@
 
 import os
 import re
+import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,20 +39,30 @@ def seam(*arguments: object, program: Sequence[str] = HOST) -> subprocess.Comple
 class Daemon:
     address: str
     process: subprocess.Popen[bytes]
+    log: Path
+
+    def memory(self, field: str = "VmRSS") -> int:
+        """In MiB, as /proc names it."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) // 1024
 
 
 @contextmanager
-def serve(*arguments: object, program: Sequence[str] = HOST) -> Iterator[Daemon]:
-    """Runs a daemon on a free loopback port, and insists that it ends cleanly."""
-    command = [*program, "serve", "--listen", "127.0.0.1:0", *map(str, arguments)]
+def serve(
+    *arguments: object, program: Sequence[str] = HOST, listen: str = "127.0.0.1:0"
+) -> Iterator[Daemon]:
+    """Runs a daemon on a free loopback port. It must end cleanly, unless the caller ends it."""
+    command = [*program, "serve", "--listen", listen, *map(str, arguments)]
     with tempfile.NamedTemporaryFile() as file, subprocess.Popen(command, stderr=file) as process:
         log = Path(file.name)
         try:
-            while not (ready := re.search(r"listening on (\S+)\n", log.read_text())):
+            while not (ready := re.search(r'listening on ([^\s"]+)"?}?\n', log.read_text())):
                 if process.poll() is not None:
                     raise RuntimeError(f"the daemon did not start:\n{log.read_text()}")
                 time.sleep(0.02)
-            yield Daemon(ready[1], process)
+            yield Daemon(ready[1], process, log)
+            if process.returncode is not None:
+                return
             process.terminate()
             if process.wait(timeout=60) != 0:
                 raise RuntimeError(
@@ -59,6 +70,25 @@ def serve(*arguments: object, program: Sequence[str] = HOST) -> Iterator[Daemon]
                 )
         finally:
             process.kill()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def wait_until(holds: Callable[[], object], seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while not holds():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s")
+        time.sleep(0.02)
+
+
+def peers() -> Path:
+    """Other people's programs, installed on first use."""
+    subprocess.run([ROOT / "scripts/setup", "--peers"], check=True)
+    return ROOT / ".deps/peers"
 
 
 def triton_inputs(inputs: Tensors) -> list[Any]:

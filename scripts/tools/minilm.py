@@ -1,5 +1,6 @@
 """The sentence encoder that the end-to-end test and the benchmark serve."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,3 +20,21 @@ def sentence(random: np.random.Generator, length: int) -> Tensors:
         "attention_mask": np.ones_like(ids),
         "token_type_ids": np.zeros_like(ids),
     }
+
+
+def sorted_batches(requests: Sequence[Tensors], size: int) -> list[Tensors]:
+    """Longest first, so that threads finish together."""
+    ordered = sorted(requests, key=lambda request: -request["input_ids"].size)
+    batches: list[Tensors] = []
+    for start in range(0, len(ordered), size):
+        rows = ordered[start : start + size]
+        longest = rows[0]["input_ids"].size
+        padded = [
+            {
+                name: np.pad(array, ((0, 0), (0, longest - array.size)))
+                for name, array in row.items()
+            }
+            for row in rows
+        ]
+        batches.append({name: np.concatenate([row[name] for row in padded]) for name in rows[0]})
+    return batches

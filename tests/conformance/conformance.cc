@@ -72,7 +72,7 @@ class Conformance : public testing::Test {
     }
     answered.wait();
     // Of an output's largest magnitude: a few roundings in each of these short models.
-    const double bound = std::array{1e-4, 0.03, 0.15}[static_cast<int>(target_.precision)];
+    const double bound = std::array{1e-4, 0.03, 0.15}[static_cast<int>(device_->info().precision)];
     for (size_t i = 0; i < responses.size(); ++i) {
       const Response response = Must(responses[i]);
       EXPECT_EQ(response.usage.device_steps > 0, !target_.is_cpu());
@@ -92,7 +92,11 @@ class Conformance : public testing::Test {
       Must(WriteCase(samples.path() / absl::StrCat(i), {requests[i]}));
     const PackOptions options{.target = &target_, .dims = dims, .samples = samples.path()};
     Must(Must(target_.is_cpu() ? Pack(graph, options, TestCpu())
-                               : PackAndConvert(graph, options, {.soc = flags["--soc"]}, TestCpu()))
+                               : PackAndConvert(graph, options,
+                                                {.python = std::string(absl::NullSafeStringView(
+                                                     std::getenv("SEAM_CONVERTER_PYTHON"))),
+                                                 .soc = flags["--soc"]},
+                                                TestCpu()))
              .bundle.Write(bundle));
   }
 

@@ -1,3 +1,7 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 import numpy as np
 import onnx
 import pytest
@@ -39,6 +43,25 @@ def write_model(path, graph, opset=17, **weights):
 
 def floats(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+@contextmanager
+def keep_calling(call, callers=4):
+    """Gathers the answers while the block runs. Any error is raised at its end."""
+    answers, stop = [], threading.Event()
+
+    def caller():
+        while not stop.is_set():
+            answers.append(call())
+
+    with ThreadPoolExecutor(callers) as pool:
+        running = [pool.submit(caller) for _ in range(callers)]
+        try:
+            yield answers
+        finally:
+            stop.set()
+    for one in running:
+        one.result()
 
 
 @pytest.fixture(scope="session")

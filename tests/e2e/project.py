@@ -32,7 +32,9 @@ class Project:
         return json.loads(result.stdout)
 
     def assert_verifies(self):
-        result = self.seam("verify", self.bundle, self.cases, "--json")
+        # These small models must do better than the default for int8, which has to suit deep ones.
+        tighter = ["--tolerance", "*=peak:0.15"] if self.target.startswith("rdk") else []
+        result = self.seam("verify", self.bundle, self.cases, "--json", *tighter)
         assert result.returncode == 0, result.stdout + result.stderr
         report = json.loads(result.stdout)
         assert report["device"] != "cpu"

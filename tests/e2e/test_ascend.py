@@ -54,7 +54,7 @@ def test_the_chip_is_never_guessed(project):
     )
     assert "--target ascend-310b --soc Ascend310B4 --host-cpu" in project.seam("info").stdout
     project.pack("--soc", "Ascend310B1", samples=False)
-    refusal = project.seam("serve", project.bundle).stderr
+    refusal = project.seam("run", project.bundle).stderr
     assert "Ascend310B1" in refusal and "Ascend310B4" in refusal
 
 
@@ -100,9 +100,8 @@ def test_aipp_makes_the_input_pixels(project, nv12):
     write_model(project.model, "(float[n, 3, 2, 4] x) => (y) { y = Relu(x) }")
     config = project.folder / "aipp.cfg"
     means = " ".join(f"mean_chn_{i}: 3" for i in range(3))
-    config.write_text(
-        f"aipp_op {{ aipp_mode: static input_format: {'YUV420SP' if nv12 else 'RGB888'}_U8 {means} }}"
-    )
+    pixel_format = "YUV420SP_U8" if nv12 else "RGB888_U8"
+    config.write_text(f"aipp_op {{ aipp_mode: static input_format: {pixel_format} {means} }}")
     project.pack("--aipp", config, "--dim", "n=1,4", samples=False)
     pixels = np.arange(24 if nv12 else 48, dtype=np.uint8).reshape(
         (2, 3, 4) if nv12 else (2, 2, 4, 3)

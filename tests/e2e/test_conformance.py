@@ -7,7 +7,9 @@ import pytest
 from tools.harness import BOARD, HOST, ROOT
 
 STANDINS = ["rdk-x3", "rdk-x5", "rdk-s100", "ascend-310b", "ascend-910b"]
-REAL = [pytest.param(f"real/{name}", marks=pytest.mark.slow) for name in ("rdk-x3", "rdk-x5")]
+REAL = [
+    pytest.param(f"real/{name}", marks=pytest.mark.slow) for name in ("rdk-x3", "rdk-x5", "mslite")
+]
 
 
 @pytest.fixture(scope="module")

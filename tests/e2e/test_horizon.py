@@ -37,6 +37,9 @@ def test_the_demos_model_converts_once_and_verifies(project):
     assert "ran 0 times" in project.pack(*flags)["conversion"][-1]
     assert "nodes accelerated" in project.seam("info", project.bundle).stdout
     assert "BPU" in (project.bundle / "logs/device_0_0.log").read_text()
+    if project.target != "rdk-s100":
+        stored = project.seam("verify", project.bundle)
+        assert stored.returncode == 0 and "exact answers" in stored.stdout, stored.stdout
 
 
 @pytest.mark.qemu
@@ -199,7 +202,9 @@ compiler_parameters: {{optimize_level: O0}}
 
 @pytest.mark.parametrize("project", REAL[1:], indirect=True)
 def test_an_x5_gets_no_pool_among_int16_nodes(project):
-    graph = "(float[1, 8, 8, 8] x) => (y) { a = Conv(x, w) mean = GlobalAveragePool(a) y = Conv(mean, w) }"
+    graph = (
+        "(float[1, 8, 8, 8] x) => (y) { a = Conv(x, w) m = GlobalAveragePool(a) y = Conv(m, w) }"
+    )
     write_model(project.model, graph, w=floats(8, 8, 1, 1))
     project.record({"x": floats(1, 8, 8, 8)})
     plan = project.pack("--converter-option", "optimization=set_all_nodes_int16")

@@ -1,7 +1,7 @@
 """Stands in for atc, and writes files for the stand-in AscendCL. See ascend/om_file.h.
 
 Like the device, its models round to fp16 at every node, and give junk for a bad index.
-SEAM_STANDIN_FAULT injects a fault: named:OP, kernel:OP, silent:OP or broken.
+SEAM_STANDIN_FAULT injects a fault: named:OP, kernel:OP, silent:OP, wrong:OP or broken.
 """
 
 import json
@@ -165,6 +165,8 @@ class Rewriter:
                     "Gather", self.op("Shape", node.input[0]), self.constant(axis, np.int64)
                 )
                 node.input[1] = self.op("Mod", self.op("Cast", node.input[1], to=7), size)
+            if FAULT == "wrong" and node.op_type == FAULTY_OP:
+                node.op_type = "Cos"
             self.nodes.append(node)
             for i, name in enumerate(node.output):
                 if narrow and name and values[name].dtype == np.float32:

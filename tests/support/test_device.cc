@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <ranges>
+#include <utility>
 
 #include "runtime/exec/transfer.h"
 #include "runtime/kernels/copy.h"
@@ -32,8 +33,8 @@ Port DevicePort(const Port& plain, TestDevice& device, float scale) {
 
 class TestSegment : public Segment {
  public:
-  TestSegment(TestDevice& device, std::unique_ptr<Segment> inner)
-      : device_(device), inner_(std::move(inner)) {
+  TestSegment(TestDevice& device, std::string file, std::unique_ptr<Segment> inner)
+      : device_(device), file_(std::move(file)), inner_(std::move(inner)) {
     for (const Port& port : inner_->signature().inputs)
       signature_.inputs.push_back(DevicePort(port, device, device.scale));
     for (const Port& port : inner_->signature().outputs)
@@ -56,12 +57,15 @@ class TestSegment : public Segment {
     }
     std::vector<Value> results(outputs.size());
     RETURN_IF_ERROR(inner_->Run(plain, results));
+    device_.tamper(file_, results);
     for (size_t i = 0; i < outputs.size(); ++i) {
       ASSIGN_OR_RETURN(const Tensor stored, Read(outputs[i], signature_.outputs[i]));
       std::memset(stored.data(), 0x7f, stored.buffer().size);
       ASSIGN_OR_RETURN(const Tensor result,
                        std::get<Tensor>(results[i]).WithUnitAxes(stored.shape()));
-      RETURN_IF_ERROR(Convert(result, stored));
+      RETURN_IF_ERROR(Convert(result, file_ == device_.ignores_alignment
+                                          ? Tensor(result.layout(), stored.buffer())
+                                          : stored));
       Scramble({stored.data(), stored.buffer().size}, std::get<Tensor>(outputs[i]).data());
     }
     return absl::OkStatus();
@@ -81,6 +85,7 @@ class TestSegment : public Segment {
   }
 
   TestDevice& device_;
+  std::string file_;
   std::unique_ptr<Segment> inner_;
   Signature signature_;
 };
@@ -90,7 +95,7 @@ class TestSegment : public Segment {
 absl::StatusOr<std::unique_ptr<Segment>> TestDevice::Load(const SegmentSource& source) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(source.converted));
   ASSIGN_OR_RETURN(auto inner, TestCpu().Load({.onnx = bytes, .throwaway = true}));
-  return std::make_unique<TestSegment>(*this, std::move(inner));
+  return std::make_unique<TestSegment>(*this, source.converted.stem(), std::move(inner));
 }
 
 absl::StatusOr<Buffer> TestDevice::Allocate(size_t size) {

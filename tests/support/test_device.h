@@ -4,6 +4,8 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "runtime/base/process.h"
 #include "runtime/exec/program.h"
@@ -25,6 +27,11 @@ class TestDevice : public Device, public Memory {
 
   std::function<absl::Status()> before_run = [] { return absl::OkStatus(); };
 
+  // May change the results of a call to the converted file of this name.
+  std::function<void(const std::string& file, std::vector<Value>& results)> tamper = [](const auto&,
+                                                                                        auto&) {};
+  std::string ignores_alignment;  // This file's results are written densely.
+  void set_precision(Precision precision) { info_.precision = precision; }
   // If not 0, float ports are int8: inputs with this scale, and outputs with twice it.
   float scale = 0;
 

@@ -4,8 +4,10 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "proto/conversion.pb.h"
 #include "runtime/base/process.h"
 #include "runtime/base/sha256.h"
 #include "runtime/kernels/convert.h"
@@ -25,7 +27,8 @@ ConversionJob PlainConvolution() {
   const Facts image{.dtype = DType::kFloat32, .shape = Extents{Size(1), Size(8), Size(2), Size(4)}};
   Builder builder("probe", 11);
   const std::string result = builder.Op(
-      "Conv", {"image", builder.Constant(FromNumbers(DType::kFloat32, {8, 8, 1, 1}, ramp))});
+      "Conv", {"image", builder.Constant(FromNumbers(DType::kFloat32, {8, 8, 1, 1}, ramp))},
+      {IntsAttribute("strides", {{1, 1}})});
   ConversionJob job{
       .shapes = {{{"image", *image.StaticShape()}}},
       .calibration = {{{"image", FromNumbers(DType::kFloat32, *image.StaticShape(), ramp)}}}};
@@ -67,11 +70,10 @@ absl::StatusOr<conversion::Result> Toolchain::RunOnce(const ConversionJob& job,
 
 absl::Status Toolchain::CheckHealth(const ConverterSettings& settings) {
   std::call_once(health_once_, [&] {
-    const absl::StatusOr<conversion::Result> result =
-        RunOnce(PlainConvolution(), {.command = settings.command,
-                                     .soc = settings.soc,
-                                     .host_cpu = settings.host_cpu,
-                                     .options = settings.options});
+    ConverterSettings plain = settings;
+    plain.aipp.clear();
+    plain.precisions.clear();
+    const absl::StatusOr<conversion::Result> result = RunOnce(PlainConvolution(), plain);
     health_ = result.status();
     if (result.ok() && result->file().empty()) {
       health_ = absl::FailedPreconditionError(absl::StrCat(

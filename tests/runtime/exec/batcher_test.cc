@@ -112,7 +112,7 @@ TEST(Batcher, DropsAbandonedRequestsAndRefusesAFullQueue) {
   EXPECT_THAT(responses[0], FailsWith(absl::StatusCode::kDeadlineExceeded, "deadline"));
   EXPECT_THAT(responses[1], FailsWith(absl::StatusCode::kCancelled, "cancelled"));
   EXPECT_THAT(responses.back(),
-              FailsWith(absl::StatusCode::kResourceExhausted, "1024 requests waiting"));
+              FailsWith(absl::StatusCode::kResourceExhausted, "queue is full (1024 requests"));
   EXPECT_EQ(served.model->statistics().rows, Limits().queued_requests - 2);
 }
 

@@ -164,8 +164,8 @@ TEST_F(ProgramTest, AnObserverSeesEverySlotUnderItsOwnNameAndShape) {
   EXPECT_THAT(recorder.seen,
               testing::ElementsAre("x float32[3,3]", "bias float32[3,3]", "trips int64[]",
                                    "start float32[3,3]", "i[0] int64[]", "go[0] bool[]",
-                                   "s[0] float32[3,3]", "next[0] float32[3,3]", "last float32[3,3]",
-                                   "y float32[3,3]"));
+                                   "s[0] float32[3,3]", "next[0] float32[3,3]",
+                                   "trips(last) int64[]", "last float32[3,3]", "y float32[3,3]"));
 }
 
 TEST(Program, TakesAValueFromOneSegmentsScaleToTheNext) {

@@ -151,7 +151,7 @@ TEST(SelfCheck, FailsOnADifferenceAndAdmitsWhenItCannotTell) {
       Must(PackFor("cpu", OnImages("y = RandomNormalLike(x)"))).bundle.manifest().unchecked(),
       testing::HasSubstr("random"));
   const auto picky =
-      ParseModel("g (float[n] x) => (y) <int64[1] shape = {1000}> { y = Reshape(x, shape) }");
+      ParseModel("g (float[n] x) => (y) <int64[1] last = {999}> { y = Gather(x, last) }");
   EXPECT_THAT(Must(PackFor("cpu", picky)).bundle.manifest().unchecked(),
               testing::HasSubstr("rejects made-up inputs"));
 }

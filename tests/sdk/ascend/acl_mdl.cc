@@ -1,6 +1,8 @@
 // Stands in for AscendCL's models. ONNX Runtime computes a graph that atc's stand-in has made round
 // and saturate as the chip does.
 #include <algorithm>
+#include <chrono>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <span>
@@ -151,7 +153,14 @@ void Execute(Loaded& model, const Dataset& in, Dataset& out, bool may_allocate) 
   }
   if (State().failures_to_inject > 0 && State().failures_to_inject-- > 0)
     throw AclFailure{507011, "an injected AI Core fault", false};
-  ++State().counters["runs"];
+  const Faults& faults = Faults::Get();
+  if (++State().counters["runs"] % (faults.fail_every > 0 ? faults.fail_every : INT64_MAX) == 0)
+    throw AclFailure{507011, "an injected AI Core fault", false};
+  const size_t elements = inputs.front().bytes.size() / file.inputs.front().Bytes({});
+  State().busy_until =
+      std::chrono::steady_clock::now() +
+      std::chrono::microseconds(std::lround(
+          faults.call_microseconds + faults.element_microseconds * static_cast<double>(elements)));
   std::vector<OmValue> outputs;
   try {
     outputs = file.run(std::move(inputs));

@@ -1,13 +1,19 @@
 // Stands in for AscendCL's runtime: devices, contexts, streams and memory. The rules that it
 // enforces are in docs/ascend.md.
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <functional>
 #include <mutex>
+#include <sstream>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "tests/sdk/ascend/state.h"
@@ -34,6 +40,25 @@ AclState& AclState::Get() {
   static auto* const state = new AclState{
       .soc = STANDIN_SOC, .device_mode = std::string(STANDIN_SOC).starts_with("Ascend310B")};
   return *state;
+}
+
+const Faults& Faults::Get() {
+  static const Faults* const faults = [] {
+    const auto variable = [](const char* name) {
+      return std::istringstream(std::getenv(name) == nullptr ? "" : std::getenv(name));
+    };
+    auto* read = new Faults{.folder = variable("SEAM_STANDIN_FOLDER").str()};
+    variable("SEAM_STANDIN_FAIL_EVERY") >> read->fail_every;
+    variable("SEAM_STANDIN_SLEEP") >> read->call_microseconds >> read->element_microseconds;
+    return read;
+  }();
+  return *faults;
+}
+
+int64_t AclState::CountHandles() {
+  int64_t count = std::ssize(objects) + std::ssize(blocks) + counters["models"];
+  for (const auto& [device, references] : device_references) count += references;
+  return count;
 }
 
 void*& AclState::CurrentContext() {
@@ -181,13 +206,23 @@ int aclrtDestroyStream(void* handle) {
 
 // Work happens only here, so that whoever does not wait sees no result.
 int aclrtSynchronizeStreamWithTimeout(void* handle, int32_t /*milliseconds*/) {
-  return AclCall([&] {
+  const std::string& folder = Faults::Get().folder;
+  while (!folder.empty() && std::filesystem::exists(folder + "/hang"))
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  std::chrono::steady_clock::time_point done;
+  const int error = AclCall([&] {
     AclState& state = AclState::Get();
     auto& stream = state.Use<AclState::Stream>(handle, "stream");
     Require(stream.context == AclState::CurrentContext(), 107003, "a stream of another context");
     if (state.hung) throw AclFailure{507046, "the wait timed out", false};
     for (const auto& work : std::exchange(stream.queued, {})) work();
+    done = state.busy_until;
+    if (!folder.empty() && state.counters["runs"] % 100 == 0)
+      std::ofstream(folder + "/handles", std::ios::app) << state.CountHandles() << '\n';
   });
+  if (Faults::Get().call_microseconds > 0) prctl(PR_SET_TIMERSLACK, 1);
+  std::this_thread::sleep_until(done);
+  return error;
 }
 
 int aclrtMalloc(void** address, size_t size, int /*policy*/) {
@@ -233,10 +268,7 @@ const char* StandinControl(const char* text) {
   const std::string command = text;
   if (command == "fail") ++state.failures_to_inject;
   if (command == "hang" || command == "resume") state.hung = command == "hang";
-  state.counters["handles"] =
-      std::ssize(state.objects) + std::ssize(state.blocks) + state.counters["models"];
-  for (const auto& [device, references] : state.device_references)
-    state.counters["handles"] += references;
+  state.counters["handles"] = state.CountHandles();
   state.counters["bytes"] = 0;
   for (const auto& [address, block] : state.blocks)
     state.counters["bytes"] += static_cast<int64_t>(block.size);

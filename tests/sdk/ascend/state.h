@@ -2,6 +2,7 @@
 #ifndef SEAM_TESTS_SDK_ASCEND_STATE_H_
 #define SEAM_TESTS_SDK_ASCEND_STATE_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -41,6 +42,7 @@ struct AclState {
 
   void RequireContext() const;
   void* Allocate(size_t size);
+  int64_t CountHandles();
   // The bytes behind `size` bytes of device memory. Null for any other address.
   std::byte* Resolve(const void* address, size_t size) const;
   // Counts an opaque object as live, and tells it from a stale or foreign pointer.
@@ -73,6 +75,21 @@ struct AclState {
   std::string violation;
   int failures_to_inject = 0;
   bool hung = false;
+  std::chrono::steady_clock::time_point busy_until;
+};
+
+// For a test or benchmark in another process, from the environment:
+//   SEAM_STANDIN_FAIL_EVERY=N    every Nth run fails
+//   SEAM_STANDIN_SLEEP="A B"     a run takes A microseconds, and B for each element of its first
+//   input SEAM_STANDIN_FOLDER=DIR      no call returns while DIR/hang exists; DIR/handles has their
+//   count
+struct Faults {
+  static const Faults& Get();
+
+  int64_t fail_every = 0;
+  double call_microseconds = 0;
+  double element_microseconds = 0;
+  std::string folder;
 };
 
 // Runs one call of the interface under the lock, and turns a failure into its code.

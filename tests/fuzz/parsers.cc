@@ -1,0 +1,140 @@
+// libFuzzer's entry to the parsers that Seam has of its own. SEAM_FUZZ names one.
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drivers/driver.h"
+#include "drivers/horizon/outcome.h"
+#include "drivers/registry.h"
+#include "proto/conversion.pb.h"
+#include "proto/inference.pb.h"
+#include "proto/manifest.pb.h"
+#include "proto/report.pb.h"
+#include "runtime/base/await.h"
+#include "runtime/base/work_queue.h"
+#include "runtime/batch/model.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/bundle/value_spec.h"
+#include "runtime/device/device.h"
+#include "runtime/kernels/convert.h"
+#include "runtime/pack/convert/log_pattern.h"
+#include "runtime/tensor/buffer.h"
+#include "runtime/tensor/dtype.h"
+#include "runtime/tensor/layout.h"
+#include "runtime/tensor/npy.h"
+#include "runtime/tensor/value.h"
+#include "runtime/verify/cases.h"
+#include "runtime/verify/value_files.h"
+#include "runtime/verify/verifier.h"
+#include "service/engine.h"
+#include "service/repository.h"
+#include "service/rpc/infer.h"
+
+namespace seam {
+namespace {
+
+void FuzzNpy(const std::string& bytes) {
+  const Buffer file = AllocateOnHost(bytes.size());
+  std::ranges::copy(bytes, reinterpret_cast<char*>(file.data.get()));
+  if (const auto tensor = ParseNpy(file); tensor.ok()) SerializeNpy(*tensor).IgnoreError();
+}
+
+void FuzzText(const std::string& bytes) {
+  const ValueSpec spec{.name = "x", .dtype = DType::kInt32, .shape = {std::nullopt, 2}};
+  if (const auto value = ParseLiteral(bytes, spec); value.ok())
+    InTypeOf(*value, spec).IgnoreError();
+}
+
+// Any segment loads, and gives its first input back.
+class MirrorDevice : public Device {
+  struct Mirror : Segment {
+    const Signature& signature() const override { return ports; }
+    absl::Status Run(std::span<const Value> inputs, std::span<Value> outputs) override {
+      outputs[0] = inputs[0];
+      return absl::OkStatus();
+    }
+    Port port{.layout = {DType::kFloat32}, .any_rank = true};
+    Signature ports{{port}, {port}};
+  };
+
+  const DeviceInfo& info() const override { return info_; }
+  absl::StatusOr<std::unique_ptr<Segment>> Load(const SegmentSource&) override {
+    return std::make_unique<Mirror>();
+  }
+
+  DeviceInfo info_{.name = "cpu"};
+};
+
+void FuzzManifest(const std::string& bytes) {
+  static auto* const device = new MirrorDevice;
+  static auto* const threads = new WorkQueue(1);
+  const absl::StatusOr<manifest::Manifest> manifest = Bundle::ParseManifest(bytes);
+  if (!manifest.ok()) return;
+  Bundle bundle("/nonexistent");
+  bundle.manifest() = *manifest;
+  bundle.AddFile("a.onnx", "");
+  const auto model = Model::Load(
+      bundle,
+      {.cpu = device, .cpu_threads = threads, .limits = {.trips = 20, .request_bytes = 1 << 20}});
+  if (!model.ok()) return;
+  Case made;
+  for (const ValueSpec& input : (*model)->interface().inputs) {
+    Shape shape = input.StaticShape();
+    std::ranges::replace(shape, -1, 2);
+    if (CheckedElementCount(shape).value_or(INT64_MAX) > 1000) return;
+    made.inputs.push_back(
+        {input.name, FromNumbers(input.dtype, shape, std::vector<double>(ElementCount(shape), 1))});
+  }
+  report::Criteria criteria;
+  criteria.set_against_cpu(true);
+  VerifyCase(**model, made, criteria);
+}
+
+void FuzzRequest(const std::string& bytes) {
+  static Engine* const engine =
+      Engine::Create({.threads = 1, .limits = {.trips = 20, .request_bytes = 1 << 20}})->release();
+  static Repository* const repository =
+      Repository::Open(*engine, {{std::getenv("SEAM_FUZZ_MODELS")}})->release();
+  inference::ModelInferRequest request;
+  inference::ModelInferResponse response;
+  const google::protobuf::LogSilencer quiet;
+  if (!request.ParseFromString(bytes)) return;
+  const grpc::CallbackServerContext context;
+  Await<absl::Status>([&](auto done) {
+    Infer(*repository, Caller(context), request, response, std::move(done));
+  }).IgnoreError();
+}
+
+void FuzzLog(const std::string& bytes) {
+  onnx::GraphProto graph;
+  graph.add_node()->set_name("a");
+  graph.add_node()->set_op_type("Pad");
+  for (const Driver& driver : AllDrivers()) {
+    conversion::Result result;
+    BlameNodes(bytes, driver.log_patterns, graph, result);
+  }
+  conversion::Result result;
+  ReadSuccessLog(bytes, result);
+}
+
+}  // namespace
+}  // namespace seam
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static const auto fuzz = std::map<std::string, void (*)(const std::string&)>{
+      {"npy", seam::FuzzNpy},
+      {"text", seam::FuzzText},
+      {"manifest", seam::FuzzManifest},
+      {"request", seam::FuzzRequest},
+      {"log", seam::FuzzLog}}.at(std::getenv("SEAM_FUZZ"));
+  fuzz({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
