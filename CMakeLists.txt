@@ -63,8 +63,9 @@ add_subdirectory(proto)
 
 add_library(seam_runtime STATIC)
 seam_sources(seam_runtime runtime)
-# Highway includes this file once for each instruction set.
-set_source_files_properties(runtime/kernels/requantize.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Highway includes these files once for each instruction set.
+set_source_files_properties(runtime/kernels/requantize.cc runtime/kernels/copy_plane.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(seam_runtime
   PUBLIC absl::cleanup absl::statusor absl::str_format absl::strings
          absl::time ONNX::onnx seam_runtime_proto Threads::Threads

@@ -20,7 +20,7 @@ while(file)
   if(wanted)
     list(POP_FRONT wanted library)
     list(APPEND installed "${library}")
-    find_file(found "${library}" "${LIBRARIES}" PATH_SUFFIXES blas lapack NO_DEFAULT_PATH NO_CACHE
+    find_file(found "${library}" PATHS "${LIBRARIES}" PATH_SUFFIXES blas lapack NO_DEFAULT_PATH NO_CACHE
       REQUIRED)
     file(REAL_PATH "${found}" file)
     unset(found)

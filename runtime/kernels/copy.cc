@@ -1,72 +1,37 @@
 #include "runtime/kernels/copy.h"
 
 #include <algorithm>
-#include <cstring>
 #include <string>
+
+#include "runtime/kernels/copy_plane.h"
+#include "runtime/kernels/planes.h"
 
 namespace seam {
 namespace {
 
-struct CopyAxis {
-  int64_t size;
-  int64_t from_stride;
-  int64_t to_stride;
-};
-
-// Drops unit axes and joins neighbours that are contiguous on both sides. Never empty.
-absl::InlinedVector<CopyAxis, 6> Coalesce(const Layout& from, const Layout& to) {
-  absl::InlinedVector<CopyAxis, 6> axes;
-  for (size_t i = 0; i < from.shape.size(); ++i) {
-    CopyAxis axis{from.shape[i], from.strides[i], to.strides[i]};
-    if (axis.size == 1) continue;
-    if (!axes.empty() && axes.back().from_stride == axis.size * axis.from_stride &&
-        axes.back().to_stride == axis.size * axis.to_stride) {
-      axis.size *= axes.back().size;
-      axes.pop_back();
-    }
-    axes.push_back(axis);
-  }
-  if (axes.empty()) axes.push_back({1, 0, 0});
-  return axes;
-}
-
-template <typename T>
-void CopyAxes(std::span<const CopyAxis> axes, const std::byte* from, std::byte* to) {
-  const auto [size, from_stride, to_stride] = axes.front();
-  if (axes.size() > 1) {
-    for (int64_t i = 0; i < size; ++i) {
-      CopyAxes<T>(axes.subspan(1), from + i * from_stride, to + i * to_stride);
-    }
-  } else if (to_stride == sizeof(T) && from_stride == sizeof(T)) {
-    std::copy_n(reinterpret_cast<const T*>(from), size, reinterpret_cast<T*>(to));
-  } else if (to_stride == sizeof(T) && from_stride == 0) {
-    std::fill_n(reinterpret_cast<T*>(to), size, *reinterpret_cast<const T*>(from));
-  } else {
-    for (int64_t i = 0; i < size; ++i) {
-      *reinterpret_cast<T*>(to + i * to_stride) =
-          *reinterpret_cast<const T*>(from + i * from_stride);
+void CopyStrings(const SharedAxis& rows, const SharedAxis& columns, const std::byte* from,
+                 std::byte* to) {
+  for (int64_t i = 0; i < rows.size; ++i) {
+    for (int64_t j = 0; j < columns.size; ++j) {
+      *reinterpret_cast<std::string*>(to + (rows.to * i + columns.to * j).bytes) =
+          *reinterpret_cast<const std::string*>(from + (rows.from * i + columns.from * j).bytes);
     }
   }
 }
-
-// An element of any type of that size.
-template <size_t kSize>
-struct __attribute__((may_alias)) RawElement {
-  std::byte bytes[kSize];
-};
 
 }  // namespace
 
 void Copy(const Tensor& from, const Tensor& to) {
   if (from.size() == 0) return;
-  const auto axes = Coalesce(from.layout(), to.layout());
-  const size_t size = SizeOf(from.dtype());
-  const auto copy = from.dtype() == DType::kString ? CopyAxes<std::string>
-                    : size == 1                    ? CopyAxes<RawElement<1>>
-                    : size == 2                    ? CopyAxes<RawElement<2>>
-                    : size == 4                    ? CopyAxes<RawElement<4>>
-                                                   : CopyAxes<RawElement<8>>;
-  copy(axes, from.data(), to.data());
+  SharedAxes axes = Coalesce(from.layout(), to.layout());
+  PickRows(axes, &SharedAxis::from);
+  const SharedAxis& rows = axes[axes.size() - 2];
+  ForEachPlane(axes, [&](Offset source, Offset target) {
+    const std::byte* first = from.data() + source.bytes;
+    from.dtype() == DType::kString
+        ? CopyStrings(rows, axes.back(), first, to.data() + target.bytes)
+        : CopyPlane(SizeOf(from.dtype()), rows, axes.back(), first, to.data() + target.bytes);
+  });
 }
 
 Tensor MakeDense(const Tensor& tensor) {

@@ -1,33 +1,38 @@
 #include "runtime/kernels/requantize.h"
 
 #include <algorithm>
-#include <cstring>
-#include <limits>
-#include <numeric>
+#include <cstdlib>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
-// Boards have NEON, and hosts AVX2 or AVX-512. Other variants would only cost compile time.
-#define HWY_DISABLED_TARGETS                                                                    \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_ALL_SVE | HWY_NEON | \
-   HWY_NEON_BF16)
+#include "runtime/kernels/copy_plane.h"
+#include "runtime/kernels/planes.h"
+#include "runtime/kernels/simd_targets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/kernels/requantize.cc"
 // clang-format off
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+#include <cmath>
+#include <span>
+#include "runtime/tensor/dtype.h"
+#include "runtime/tensor/layout.h"
 // clang-format on
 
-#ifndef SEAM_REQUANTIZE_RUN
-#define SEAM_REQUANTIZE_RUN
+#ifndef SEAM_REQUANTIZE_TILE
+#define SEAM_REQUANTIZE_TILE
 namespace seam {
 
-// Elements that lie next to each other, with a scale and a zero point for each.
-struct RequantizeRun {
+// Rows of elements that lie next to each other.
+struct RequantizeTile {
   DType dtype;
   std::byte* data;
   const float* scales;
   const float* zeros;
+  Offset row_step;
+  bool scale_for_each_column;
 };
 
 }  // namespace seam
@@ -39,59 +44,119 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
+using Reals = hn::Vec<Floats>;
+constexpr size_t kLanes = hn::MaxLanes(Floats());
 
+// Reads and writes one row's real values, `count` at a time. A constant count leaves no test.
 template <typename T>
-void Widen(const RequantizeRun& run, size_t count, float* real) {
-  const Floats floats;
-  const hn::Rebind<T, Floats> stored;
-  for (size_t i = 0; i < count; i += hn::Lanes(floats)) {
-    const auto raw = hn::LoadN(stored, reinterpret_cast<const T*>(run.data) + i, count - i);
-    hn::Vec<Floats> value;
-    if constexpr (std::is_same_v<T, int32_t>) {
-      value = hn::ConvertTo(floats, raw);
+class Row {
+ public:
+  Row(const RequantizeTile& tile, int64_t row)
+      : data_(reinterpret_cast<T*>(tile.data + row * tile.row_step.bytes)),
+        scales_(tile.scales + row * tile.row_step.channels),
+        zeros_(tile.zeros + row * tile.row_step.channels),
+        varies_(tile.scale_for_each_column),
+        scale_(hn::Set(Floats(), *scales_)),
+        zero_(hn::Set(Floats(), *zeros_)) {}
+
+  HWY_INLINE Reals Read(size_t at, size_t count) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return Load(Floats(), data_ + at, count);
+    } else if constexpr (std::is_same_v<T, _Float16>) {
+      // Highway's emulation of float16 loses infinities and NaN. The compiler's keeps them.
+      float lanes[kLanes] = {};
+      std::copy_n(data_ + at, count, lanes);
+      return hn::LoadU(Floats(), lanes);
     } else {
-      value = hn::ConvertTo(floats, hn::PromoteTo(hn::RebindToSigned<Floats>(), raw));
+      const auto stored = Load(hn::Rebind<T, Floats>(), data_ + at, count);
+      Reals value;
+      if constexpr (std::is_same_v<T, int32_t>) {
+        value = hn::ConvertTo(Floats(), stored);
+      } else {
+        value = hn::ConvertTo(Floats(), hn::PromoteTo(hn::RebindToSigned<Floats>(), stored));
+      }
+      return hn::Mul(hn::Sub(value, Zero(at, count)), Scale(at, count));
     }
-    hn::StoreU(hn::Mul(hn::Sub(value, hn::LoadU(floats, run.zeros + i)),
-                       hn::LoadU(floats, run.scales + i)),
-               floats, real + i);
+  }
+
+  HWY_INLINE void Write(Reals real, size_t at, size_t count) const {
+    if constexpr (std::is_same_v<T, float>) {
+      Store(real, Floats(), data_ + at, count);
+    } else if constexpr (std::is_same_v<T, _Float16>) {
+      float lanes[kLanes];
+      hn::StoreU(real, Floats(), lanes);
+      for (size_t i = 0; i < count; ++i) data_[at + i] = static_cast<_Float16>(lanes[i]);
+    } else {
+      // A division, since the reciprocal would round some ties the other way.
+      const Reals value = hn::Add(hn::Div(real, Scale(at, count)), Zero(at, count));
+      const Reals limited =
+          hn::Clamp(hn::IfThenElseZero(hn::Eq(value, value), value),
+                    hn::Set(Floats(), hwy::LimitsMin<T>()), hn::Set(Floats(), hwy::LimitsMax<T>()));
+      // At this size floats are whole numbers, so the sum's low bits are the rounded value.
+      const Reals rounded = hn::Add(limited, hn::Set(Floats(), 0x1.8p23F));
+      const hn::Rebind<hwy::MakeUnsigned<T>, Floats> stored;
+      Store(hn::TruncateTo(stored, hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded)), stored,
+            reinterpret_cast<hwy::MakeUnsigned<T>*>(data_ + at), count);
+    }
+  }
+
+ private:
+  template <typename Tag>
+  static HWY_INLINE hn::Vec<Tag> Load(Tag tag, const hn::TFromD<Tag>* from, size_t count) {
+    return count == kLanes ? hn::LoadU(tag, from) : hn::LoadN(tag, from, count);
+  }
+
+  template <typename Tag>
+  static HWY_INLINE void Store(hn::Vec<Tag> values, Tag tag, hn::TFromD<Tag>* to, size_t count) {
+    count == kLanes ? hn::StoreU(values, tag, to) : hn::StoreN(values, tag, to, count);
+  }
+
+  HWY_INLINE Reals Scale(size_t at, size_t count) const {
+    return varies_ ? Load(Floats(), scales_ + at, count) : scale_;
+  }
+  HWY_INLINE Reals Zero(size_t at, size_t count) const {
+    return varies_ ? Load(Floats(), zeros_ + at, count) : zero_;
+  }
+
+  T* const data_;
+  const float* const scales_;
+  const float* const zeros_;
+  const bool varies_;
+  const Reals scale_;
+  const Reals zero_;
+};
+
+template <typename From, typename To>
+void ConvertRows(RequantizeTile from, RequantizeTile to, int64_t rows, size_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const Row<From> source(from, row);
+    const Row<To> target(to, row);
+    size_t at = 0;
+    for (; at + kLanes <= columns; at += kLanes) target.Write(source.Read(at, kLanes), at, kLanes);
+    if (at < columns) target.Write(source.Read(at, columns - at), at, columns - at);
   }
 }
 
-template <typename T>
-void Narrow(const float* real, size_t count, const RequantizeRun& run) {
-  const Floats floats;
-  const hn::Rebind<T, Floats> stored;
-  const auto low = hn::Set(floats, std::numeric_limits<T>::min());
-  const auto high = hn::Set(floats, std::numeric_limits<T>::max());
-  for (size_t i = 0; i < count; i += hn::Lanes(floats)) {
-    const auto value =
-        hn::Add(hn::Div(hn::LoadU(floats, real + i), hn::LoadU(floats, run.scales + i)),
-                hn::LoadU(floats, run.zeros + i));
-    const auto clamped = hn::Clamp(hn::IfThenZeroElse(hn::IsNaN(value), value), low, high);
-    hn::StoreN(hn::DemoteTo(stored, hn::NearestInt(clamped)), stored,
-               reinterpret_cast<T*>(run.data) + i, count - i);
-  }
+template <typename From>
+void ConvertFrom(const RequantizeTile& from, const RequantizeTile& to, int64_t rows,
+                 size_t columns) {
+  const auto convert = to.dtype == DType::kFloat32   ? ConvertRows<From, float>
+                       : to.dtype == DType::kFloat16 ? ConvertRows<From, _Float16>
+                       : to.dtype == DType::kInt8    ? ConvertRows<From, int8_t>
+                       : to.dtype == DType::kUint8   ? ConvertRows<From, uint8_t>
+                                                     : ConvertRows<From, int16_t>;
+  convert(from, to, rows, columns);
 }
 
-// `real` and the runs' parameters have room for whole vectors.
-void RequantizeTile(const RequantizeRun& from, const RequantizeRun& to, size_t count, float* real) {
-  if (from.dtype == DType::kFloat32) std::memcpy(real, from.data, count * sizeof(float));
-  if (from.dtype == DType::kInt8) Widen<int8_t>(from, count, real);
-  if (from.dtype == DType::kUint8) Widen<uint8_t>(from, count, real);
-  if (from.dtype == DType::kInt16) Widen<int16_t>(from, count, real);
-  if (from.dtype == DType::kInt32) Widen<int32_t>(from, count, real);
-  // The compiler vectorises these two, and keeps infinities and NaN as they are.
-  if (from.dtype == DType::kFloat16)
-    std::copy_n(reinterpret_cast<const _Float16*>(from.data), count, real);
-  if (to.dtype == DType::kFloat16) {
-    for (size_t i = 0; i < count; ++i)
-      reinterpret_cast<_Float16*>(to.data)[i] = static_cast<_Float16>(real[i]);
-  }
-  if (to.dtype == DType::kFloat32) std::memcpy(to.data, real, count * sizeof(float));
-  if (to.dtype == DType::kInt8) Narrow<int8_t>(real, count, to);
-  if (to.dtype == DType::kUint8) Narrow<uint8_t>(real, count, to);
-  if (to.dtype == DType::kInt16) Narrow<int16_t>(real, count, to);
+void ConvertTile(const RequantizeTile& from, const RequantizeTile& to, int64_t rows,
+                 size_t columns) {
+  const auto convert = from.dtype == DType::kFloat32   ? ConvertFrom<float>
+                       : from.dtype == DType::kFloat16 ? ConvertFrom<_Float16>
+                       : from.dtype == DType::kInt8    ? ConvertFrom<int8_t>
+                       : from.dtype == DType::kUint8   ? ConvertFrom<uint8_t>
+                       : from.dtype == DType::kInt16   ? ConvertFrom<int16_t>
+                                                       : ConvertFrom<int32_t>;
+  convert(from, to, rows, columns);
 }
 
 }  // namespace
@@ -102,67 +167,71 @@ HWY_AFTER_NAMESPACE();
 namespace seam {
 namespace {
 
-HWY_EXPORT(RequantizeTile);
+HWY_EXPORT(ConvertTile);
 
-constexpr int64_t kTile = 256;  // Elements that stay in the nearest cache between the two halves.
+// A staged tile stays in the nearest cache, which has 32 KiB on a Cortex-A53.
+constexpr int64_t kStagedBytes = 16 << 10;
+constexpr int64_t kLongestRow = 256;
 
-// Walks one tensor a tile at a time along the `inner` axis.
-class TileCursor {
+// One tensor, a tile at a time. Where its rows have gaps, the tile is staged in a dense buffer.
+class Tiles {
  public:
-  TileCursor(const Tensor& tensor, int inner)
-      : tensor_(tensor), inner_(inner), size_(static_cast<int64_t>(SizeOf(tensor.dtype()))) {
-    std::ranges::fill(scales_, 1);
+  Tiles(const Tensor& tensor, Offset row_step, Offset column_step)
+      : tensor_(tensor),
+        size_(static_cast<int64_t>(SizeOf(tensor.dtype()))),
+        row_step_(row_step),
+        column_step_(column_step) {
+    if (const Quantization* quantization = tensor.layout().quantization.get()) {
+      scales_ = quantization->scales;
+      zeros_.assign(quantization->zero_points.begin(), quantization->zero_points.end());
+    }
+    zeros_.resize(scales_.size());
   }
 
-  // A tile with gaps is staged in a buffer, which Gather fills and Scatter empties.
-  RequantizeRun At(const Shape& index, int64_t count) {
-    first_ = tensor_.data() + std::inner_product(index.begin(), index.end(),
-                                                 tensor_.layout().strides.begin(), int64_t{0});
-    count_ = count;
-    if (const Quantization* quantization = tensor_.layout().quantization.get())
-      LoadParameters(*quantization, index);
-    return {tensor_.dtype(), stride() == size_ ? first_ : staging_, scales_, zeros_};
+  bool staged() const { return column_step_.bytes != size_; }
+  int64_t capacity() const { return staged() ? kStagedBytes / size_ : kStagedBytes; }
+
+  RequantizeTile At(Offset plane, int64_t row, int64_t column, int64_t rows, int64_t columns) {
+    const Offset first = plane + row_step_ * row + column_step_ * column;
+    first_ = tensor_.data() + first.bytes;
+    rows_ = rows;
+    columns_ = columns;
+    return {.dtype = tensor_.dtype(),
+            .data = staged() ? staging_ : first_,
+            .scales = &scales_[first.channels],
+            .zeros = &zeros_[first.channels],
+            .row_step = {staged() ? columns * size_ : row_step_.bytes, row_step_.channels},
+            .scale_for_each_column = column_step_.channels != 0};
   }
 
-  void Gather() { Move(first_, stride(), staging_, size_); }
-  void Scatter() { Move(staging_, size_, first_, stride()); }
+  void Gather() {
+    // Every tile of a broadcast value is the same.
+    const std::tuple tile(first_, rows_, columns_);
+    if (!staged() || std::exchange(gathered_, tile) == tile) return;
+    CopyPlane(size_, {rows_, row_step_, {columns_ * size_}}, {columns_, column_step_, {size_}},
+              first_, staging_);
+  }
+
+  void Scatter() {
+    if (!staged()) return;
+    CopyPlane(size_, {rows_, {columns_ * size_}, row_step_}, {columns_, {size_}, column_step_},
+              staging_, first_);
+  }
 
  private:
-  int64_t stride() const { return tensor_.layout().strides[inner_]; }
-
-  void Move(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) const {
-    if (stride() == size_) return;
-    const auto move = [&]<size_t kSize>(std::integral_constant<size_t, kSize>) {
-      for (int64_t i = 0; i < count_; ++i)
-        std::memcpy(to + i * to_stride, from + i * from_stride, kSize);
-    };
-    size_ == 1   ? move(std::integral_constant<size_t, 1>())
-    : size_ == 2 ? move(std::integral_constant<size_t, 2>())
-                 : move(std::integral_constant<size_t, 4>());
-  }
-
-  void LoadParameters(const Quantization& quantization, const Shape& index) {
-    const bool per_channel = quantization.scales.size() > 1;
-    const int64_t channel = per_channel ? index[quantization.axis] : 0;
-    if (std::exchange(loaded_channel_, channel) == channel) return;
-    const int64_t step = per_channel && quantization.axis == inner_ ? 1 : 0;
-    for (int64_t i = 0; i < (step == 0 ? std::min(kTile, tensor_.shape()[inner_]) : count_); ++i) {
-      scales_[i] = quantization.scales[channel + i * step];
-      zeros_[i] = quantization.zero_points.empty()
-                      ? 0
-                      : static_cast<float>(quantization.zero_points[channel + i * step]);
-    }
-  }
+  static constexpr float kOne[] = {1};
 
   const Tensor& tensor_;
-  const int inner_;
   const int64_t size_;
+  const Offset row_step_;
+  const Offset column_step_;
+  std::span<const float> scales_ = kOne;
+  absl::InlinedVector<float, 1> zeros_;
   std::byte* first_ = nullptr;
-  int64_t count_ = 0;
-  int64_t loaded_channel_ = -1;
-  float scales_[kTile];
-  float zeros_[kTile] = {};
-  alignas(float) std::byte staging_[kTile * sizeof(float)];
+  int64_t rows_ = 0;
+  int64_t columns_ = 0;
+  std::tuple<std::byte*, int64_t, int64_t> gathered_;
+  alignas(64) std::byte staging_[kStagedBytes];
 };
 
 bool HoldsReals(const Layout& layout, bool written) {
@@ -172,16 +241,21 @@ bool HoldsReals(const Layout& layout, bool written) {
          layout.dtype == DType::kInt16 || (layout.dtype == DType::kInt32 && !written);
 }
 
-// The axis along which the target is densest, of those that are long enough to fill a vector.
-int InnerAxis(const Layout& to) {
-  int inner = 0;
-  const auto cost = [&](int axis) {
-    return std::pair(-std::min<int64_t>(to.shape[axis], 16), to.strides[axis]);
+// Last comes an axis that fills a vector and leaves the fewest bytes to stage, so that a change of
+// layout is made on the narrower type.
+SharedAxes ArrangeAxes(const Layout& from, const Layout& to) {
+  SharedAxes axes = Coalesce(from, to);
+  const auto staged = [](Offset step, const Layout& layout) {
+    const auto size = static_cast<int64_t>(SizeOf(layout.dtype));
+    return step.bytes == size ? 0 : size;
   };
-  for (int axis = 1; axis < std::ssize(to.shape); ++axis) {
-    if (cost(axis) <= cost(inner)) inner = axis;
-  }
-  return inner;
+  const auto columns = std::ranges::min_element(axes, {}, [&](const SharedAxis& axis) {
+    return std::tuple(-std::min<int64_t>(axis.size, 16),
+                      staged(axis.from, from) + staged(axis.to, to), std::abs(axis.to.bytes));
+  });
+  std::rotate(columns, columns + 1, axes.end());
+  PickRows(axes, staged(axes.back().from, from) > 0 ? &SharedAxis::from : &SharedAxis::to);
+  return axes;
 }
 
 }  // namespace
@@ -192,25 +266,29 @@ bool CanRequantize(const Layout& from, const Layout& to) {
 }
 
 void Requantize(const Tensor& from, const Tensor& to) {
-  const Shape& shape = to.shape();
-  const int inner = InnerAxis(to.layout());
-  TileCursor source(from, inner);
-  TileCursor target(to, inner);
-  float real[kTile] = {};
-  Shape index(shape.size());
-  for (int64_t done = 0, total = to.size(); done < total;) {
-    const int64_t count = std::min(kTile, shape[inner] - index[inner]);
-    const RequantizeRun in = source.At(index, count);
-    source.Gather();
-    HWY_DYNAMIC_DISPATCH(RequantizeTile)(in, target.At(index, count), count, real);
-    target.Scatter();
-    done += count;
-    for (int axis = to.rank(); axis-- > 0;) {
-      index[axis] += axis == inner ? count : 1;
-      if (index[axis] < shape[axis]) break;
-      index[axis] = 0;
+  if (to.size() == 0) return;
+  const SharedAxes axes = ArrangeAxes(from.layout(), to.layout());
+  const SharedAxis& rows = axes[axes.size() - 2];
+  const SharedAxis& columns = axes.back();
+  Tiles source(from, rows.from, columns.from);
+  Tiles target(to, rows.to, columns.to);
+  const int64_t width =
+      source.staged() || target.staged() ? std::min(columns.size, kLongestRow) : columns.size;
+  const int64_t height =
+      std::max<int64_t>(std::min(source.capacity(), target.capacity()) / width, 1);
+  ForEachPlane(axes, [&](Offset from_plane, Offset to_plane) {
+    for (int64_t row = 0; row < rows.size; row += height) {
+      for (int64_t column = 0; column < columns.size; column += width) {
+        const int64_t tall = std::min(height, rows.size - row);
+        const int64_t wide = std::min(width, columns.size - column);
+        const RequantizeTile in = source.At(from_plane, row, column, tall, wide);
+        const RequantizeTile out = target.At(to_plane, row, column, tall, wide);
+        source.Gather();
+        HWY_DYNAMIC_DISPATCH(ConvertTile)(in, out, tall, wide);
+        target.Scatter();
+      }
     }
-  }
+  });
 }
 
 }  // namespace seam

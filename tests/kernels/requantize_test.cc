@@ -45,7 +45,7 @@ TEST(Requantize, AgreesWithPlainArithmeticOnEveryInstructionSet) {
     hwy::SetSupportedTargetsForTest(instruction_set);
     std::mt19937 random(1);
     for (int round = 0; round < 90; ++round) {
-      Shape shape = {2, 1 + static_cast<int64_t>(random() % 5),
+      Shape shape = {2, 1 + static_cast<int64_t>(random() % (round % 3 == 0 ? 70 : 5)),
                      round % 9 == 0 ? 300 : 1 + static_cast<int64_t>(random() % 40)};
       std::ranges::shuffle(shape, random);
       const Tensor from = RandomView(kTypes[round % 6], shape, random);
@@ -66,6 +66,39 @@ TEST(Requantize, AgreesWithPlainArithmeticOnEveryInstructionSet) {
         return std::ranges::count(view.bytes(), 0x33);
       };
       ASSERT_EQ(untouched(to), untouched(expected)) << "the gaps were written";
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(Requantize, RoundsTiesToEvenAndSaturates) {
+  const std::vector<double> reals = {0.25, 0.75, -1.25, 1e30, -1e30, INFINITY, -INFINITY, NAN};
+  Layout layout = Layout::Dense(DType::kInt8, {8});
+  layout.quantization = std::make_shared<Quantization>(Quantization{.scales = {0.5F}});
+  for (const int64_t instruction_set : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(instruction_set);
+    const Tensor to(layout, AllocateOnHost(8));
+    Requantize(FromNumbers(DType::kFloat32, {8}, reals), to);
+    EXPECT_THAT(ToIntegers(to), testing::ElementsAre(0, 2, -2, 127, -128, 127, -128, 0));
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(Copy, TransposesEveryElementSizeOnEveryInstructionSet) {
+  for (const int64_t instruction_set : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(instruction_set);
+    for (const DType dtype : {DType::kInt8, DType::kInt16, DType::kInt32, DType::kInt64}) {
+      for (const int64_t columns : {3, 19, 70}) {
+        std::vector<int64_t> values(21 * columns);
+        std::vector<int64_t> transposed(values.size());
+        for (int64_t i = 0; i < std::ssize(values); ++i)
+          transposed[i % columns * 21 + i / columns] = values[i] = i % 127;
+        const Tensor stored = FromIntegers(dtype, {21, columns}, values);
+        Layout layout = stored.layout();
+        std::ranges::reverse(layout.shape);
+        std::ranges::reverse(layout.strides);
+        EXPECT_EQ(ToIntegers(MakeDense({layout, stored.buffer()})), transposed);
+      }
     }
   }
   hwy::SetSupportedTargetsForTest(0);
