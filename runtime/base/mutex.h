@@ -1,6 +1,7 @@
 #ifndef SEAM_RUNTIME_BASE_MUTEX_H_
 #define SEAM_RUNTIME_BASE_MUTEX_H_
 
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 
@@ -21,6 +22,9 @@ class ABSL_SCOPED_LOCKABLE MutexLock {
   ~MutexLock() ABSL_UNLOCK_FUNCTION() = default;
 
   void Wait(std::condition_variable& signal) { signal.wait(lock_); }
+  void WaitUntil(std::condition_variable& signal, std::chrono::steady_clock::time_point time) {
+    signal.wait_until(lock_, time);
+  }
 
  private:
   std::unique_lock<std::mutex> lock_;

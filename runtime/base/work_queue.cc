@@ -21,21 +21,25 @@ WorkQueue::~WorkQueue() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void WorkQueue::Post(Task task) {
+void WorkQueue::Post(Task task, absl::Duration delay) {
   // Signalled under the lock, since the task may be the last before the queue is destroyed.
   const MutexLock lock(&mutex_);
-  tasks_.push_back(std::move(task));
+  tasks_.emplace(Clock::now() + absl::ToChronoNanoseconds(delay), std::move(task));
   changed_.notify_one();
 }
 
 bool WorkQueue::HasBacklog() const {
   const MutexLock lock(&mutex_);
-  return !tasks_.empty();
+  return HasDueTask();
+}
+
+bool WorkQueue::HasDueTask() const {
+  return !tasks_.empty() && tasks_.begin()->first <= Clock::now();
 }
 
 absl::Duration WorkQueue::LongestRunning() const {
   const MutexLock lock(&mutex_);
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = Clock::now();
   auto oldest = now;
   for (const auto& since : busy_since_) oldest = std::min(oldest, since.value_or(now));
   return absl::FromChrono(now - oldest);
@@ -47,11 +51,14 @@ void WorkQueue::Work(size_t thread) {
     {
       MutexLock lock(&mutex_);
       busy_since_[thread].reset();
-      while (!stopping_ && tasks_.empty()) lock.Wait(changed_);
-      if (tasks_.empty()) return;
-      task = std::move(tasks_.front());
-      tasks_.pop_front();
-      busy_since_[thread] = std::chrono::steady_clock::now();
+      while (!HasDueTask()) {
+        if (stopping_ && tasks_.empty()) return;
+        tasks_.empty() ? lock.Wait(changed_) : lock.WaitUntil(changed_, tasks_.begin()->first);
+      }
+      task = std::move(tasks_.extract(tasks_.begin()).mapped());
+      if (!tasks_.empty())
+        changed_.notify_one();  // This thread may have been the one to wait for it.
+      busy_since_[thread] = Clock::now();
     }
     std::move(task)();
   }

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
+#include <map>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -16,7 +16,8 @@
 
 namespace seam {
 
-// Threads that run tasks in the order of posting. The destructor finishes the posted tasks.
+// Threads that run tasks in the order in which they fall due. The destructor finishes the posted
+// tasks.
 class WorkQueue {
  public:
   using Task = absl::AnyInvocable<void() &&>;
@@ -24,7 +25,7 @@ class WorkQueue {
   explicit WorkQueue(int threads);
   ~WorkQueue();
 
-  void Post(Task task);
+  void Post(Task task, absl::Duration delay = absl::ZeroDuration());
 
   // Whether a task is waiting for a thread, so that a long one should make way.
   bool HasBacklog() const;
@@ -34,13 +35,15 @@ class WorkQueue {
   int threads() const { return static_cast<int>(threads_.size()); }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   void Work(size_t thread);
+  bool HasDueTask() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   mutable Mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Task> tasks_ ABSL_GUARDED_BY(mutex_);
-  std::vector<std::optional<std::chrono::steady_clock::time_point>> busy_since_
-      ABSL_GUARDED_BY(mutex_);
+  std::multimap<Clock::time_point, Task> tasks_ ABSL_GUARDED_BY(mutex_);  // By when they are due.
+  std::vector<std::optional<Clock::time_point>> busy_since_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> threads_;
 };

@@ -126,12 +126,24 @@ void Batcher::RunLane() {
 
 void Batcher::ContinueLane() {
   const MutexLock lock(&mutex_);
+  --flights_;
   if (queue_.empty()) {
     --lanes_;
     lane_closed_.notify_all();
   } else {
-    threads_.Post([this] { RunLane(); });  // Behind other models' work.
+    threads_.Post([this] { RunLane(); }, TimeToSpare());  // Behind other models' work.
   }
+}
+
+// While the accelerator has other batches, choosing later costs nothing, and by then the callers
+// who were just answered are back to choose from.
+absl::Duration Batcher::TimeToSpare() const {
+  if (processors_.accelerator == nullptr || limits_.max_rows == 1 ||
+      std::cmp_less(flights_, processors_.accelerator_thread->threads()))
+    return absl::ZeroDuration();
+  const absl::Duration on_host = recent_run_ - recent_on_accelerator_;
+  return std::clamp((recent_on_accelerator_ - on_host) / 3, absl::ZeroDuration(),
+                    absl::Milliseconds(5));
 }
 
 void Batcher::DropAbandoned() {
@@ -159,6 +171,7 @@ std::shared_ptr<Batcher::Flight> Batcher::TakeBatch() {
   for (const auto& ticket : queue_) waiting.push_back(ticket->waiting);
   const Choice choice = ChooseBatch(waiting, limits_, costs_.Overhead());
 
+  ++flights_;
   auto flight = std::make_shared<Flight>();
   flight->volume = choice.volume;
   flight->chosen = absl::Now();
@@ -198,6 +211,7 @@ void Batcher::Land(Flight& flight, const absl::StatusOr<JobResult>& result) {
     const MutexLock lock(&mutex_);
     if (result->usage.fallback_steps == 0) costs_.Record(flight.volume, result->usage.busy);
     recent_run_ += (result->usage.busy - recent_run_) / 4;
+    recent_on_accelerator_ += (result->usage.on_accelerator - recent_on_accelerator_) / 4;
     ++statistics_.batches;
     statistics_.volume += Volume(flight.sizes);
     statistics_.rows += rows;

@@ -50,6 +50,7 @@ class Batcher {
   bool ShouldRunInPlace(const Ticket& ticket) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RunLane();
   void ContinueLane();
+  absl::Duration TimeToSpare() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void DropAbandoned();
   std::shared_ptr<Flight> TakeBatch();
   void Land(Flight& flight, const absl::StatusOr<JobResult>& result);
@@ -69,8 +70,10 @@ class Batcher {
   std::condition_variable lane_closed_;
   Tickets queue_ ABSL_GUARDED_BY(mutex_);
   size_t lanes_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t flights_ ABSL_GUARDED_BY(mutex_) = 0;        // Lanes that have a batch.
   int64_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Of every request that has no answer yet.
   absl::Duration recent_run_ ABSL_GUARDED_BY(mutex_) = absl::Milliseconds(1);
+  absl::Duration recent_on_accelerator_ ABSL_GUARDED_BY(mutex_);
   CostModel costs_ ABSL_GUARDED_BY(mutex_);
   Statistics statistics_ ABSL_GUARDED_BY(mutex_);
 };

@@ -82,12 +82,14 @@ struct Usage {
     device_steps += other.device_steps;
     fallback_steps += other.fallback_steps;
     busy += other.busy;
+    on_accelerator += other.on_accelerator;
     return *this;
   }
 
   int64_t device_steps = 0;
-  int64_t fallback_steps = 0;  // Device steps that fitted no variant and ran on the CPU.
-  absl::Duration busy;         // Computing, as opposed to waiting for a thread.
+  int64_t fallback_steps = 0;     // Device steps that fitted no variant and ran on the CPU.
+  absl::Duration busy;            // Computing, as opposed to waiting for a thread.
+  absl::Duration on_accelerator;  // A part of that.
 };
 
 // What one step has cost, over all runs.

@@ -181,7 +181,8 @@ void Program::CallAccelerator(Execution run) {
   const absl::Status status =
       CatchOutOfMemory([&] { return frame.call.Run(processors_.timeline); });
   if (status.ok() || absl::IsDeadlineExceeded(status)) last_call_timed_out_ = !status.ok();
-  frame.usage.busy += absl::Now() - start;
+  const absl::Duration took = absl::Now() - start;
+  frame.usage += {.busy = took, .on_accelerator = took};
   frame.call.awaits_accelerator = absl::IsDeadlineExceeded(status);
   processors_.cpu_threads->Post([this, run = std::move(run), status]() mutable {
     status.ok() ? Resume(std::move(run)) : Complete(std::move(run), status);

@@ -1,5 +1,7 @@
 #include "runtime/tensor/buffer.h"
 
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <new>
 #include <utility>
@@ -9,6 +11,14 @@ namespace seam {
 namespace {
 
 constexpr size_t kAlignment = 64;
+
+// Faulting in a large tensor page by page takes longer than anything that is done with it.
+void AskForHugePages(std::byte* bytes, size_t size) {
+  constexpr size_t kHugePage = 2 << 20;
+  const size_t lead = -reinterpret_cast<uintptr_t>(bytes) % kHugePage;
+  if (size >= 16 * kHugePage)
+    madvise(bytes + lead, (size - lead) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 // Stands just before the bytes.
 struct Receipt {
@@ -34,6 +44,7 @@ void* MemoryBudget::Allocate(size_t size) {
   if (block == nullptr) throw std::bad_alloc();
   std::byte* bytes = block + sizeof(Receipt);
   bytes += -reinterpret_cast<uintptr_t>(bytes) % kAlignment;
+  AskForHugePages(bytes, size);
   new (bytes - sizeof(Receipt)) Receipt{budget, static_cast<int64_t>(size), block};
   if (budget != nullptr) budget->left_ -= static_cast<int64_t>(size);
   return bytes;

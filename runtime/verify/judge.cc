@@ -65,6 +65,10 @@ report::Tensor Judge::Compare(const Sighting& seen, bool own) const {
   return result;
 }
 
+bool Judge::JudgesOwnErrorAlike(const Sighting& seen) const {
+  return PrecisionOf(seen.slot->name, /*own=*/true) == PrecisionOf(seen.slot->name, /*own=*/false);
+}
+
 report::Tensor Judge::CompareOutput(const NamedValue& output) const {
   return Compare({output.name,
                   &*std::ranges::find(model_.interface().outputs, output.name, &ValueSpec::name),

@@ -26,7 +26,8 @@ class Judge {
 
   // `own`: its step ran on reference inputs, so only that step's precision counts.
   report::Tensor Compare(const Sighting& seen, bool own) const;
-  // The same for one of the model's outputs, from a run that nobody watched.
+  bool JudgesOwnErrorAlike(const Sighting& seen) const;
+  // For one of the model's outputs, from a run that nobody watched.
   report::Tensor CompareOutput(const NamedValue& output) const;
   // Adds a simple cause, if there is one, and a picture of the errors.
   void Explain(const Sighting& seen, bool own, report::Tensor& failed) const;

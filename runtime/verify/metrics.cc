@@ -3,8 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "hwy/highway.h"
 #include "runtime/kernels/convert.h"
+#include "runtime/kernels/error_sums.h"
 #include "runtime/tensor/dtype.h"
 #include "runtime/tensor/layout.h"
 
@@ -12,58 +12,7 @@ namespace seam {
 
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
 constexpr size_t kChunk = 1024;
-
-// Of finite numbers.
-struct ChunkSums {
-  double error = 0, squared_error = 0, squared_actual = 0, squared_expected = 0, dot = 0;
-  double max_error = 0, peak = 0, actual_peak = 0;
-  double excess = 0;  // The most by which an error passes its relative limit.
-};
-
-template <typename Tag>
-size_t AddLanes(Tag tag, const double* actual, const double* expected, size_t count,
-                double relative, ChunkSums& sums) {
-  auto error = hn::Zero(tag), squared_error = error, squared_actual = error,
-       squared_expected = error, dot = error;
-  auto max_error = error, peak = error, actual_peak = error, excess = error;
-  size_t i = 0;
-  for (; i + hn::Lanes(tag) <= count; i += hn::Lanes(tag)) {
-    const auto got = hn::LoadU(tag, actual + i);
-    const auto wanted = hn::LoadU(tag, expected + i);
-    const auto distance = hn::Abs(hn::Sub(got, wanted));
-    error = hn::Add(error, distance);
-    squared_error = hn::MulAdd(distance, distance, squared_error);
-    squared_actual = hn::MulAdd(got, got, squared_actual);
-    squared_expected = hn::MulAdd(wanted, wanted, squared_expected);
-    dot = hn::MulAdd(got, wanted, dot);
-    max_error = hn::Max(max_error, distance);
-    peak = hn::Max(peak, hn::Abs(wanted));
-    actual_peak = hn::Max(actual_peak, hn::Abs(got));
-    excess = hn::Max(excess, hn::NegMulAdd(hn::Set(tag, relative), hn::Abs(wanted), distance));
-  }
-  sums = {sums.error + hn::ReduceSum(tag, error),
-          sums.squared_error + hn::ReduceSum(tag, squared_error),
-          sums.squared_actual + hn::ReduceSum(tag, squared_actual),
-          sums.squared_expected + hn::ReduceSum(tag, squared_expected),
-          sums.dot + hn::ReduceSum(tag, dot),
-          std::max(sums.max_error, hn::ReduceMax(tag, max_error)),
-          std::max(sums.peak, hn::ReduceMax(tag, peak)),
-          std::max(sums.actual_peak, hn::ReduceMax(tag, actual_peak)),
-          std::max(sums.excess, hn::ReduceMax(tag, excess))};
-  return i;
-}
-
-ChunkSums SumChunk(std::span<const double> actual, std::span<const double> expected,
-                   double relative) {
-  ChunkSums sums;
-  const size_t done = AddLanes(hn::ScalableTag<double>(), actual.data(), expected.data(),
-                               actual.size(), relative, sums);
-  AddLanes(hn::CappedTag<double, 1>(), actual.data() + done, expected.data() + done,
-           actual.size() - done, relative, sums);
-  return sums;
-}
 
 class Measurer {
  public:
@@ -122,10 +71,10 @@ class Measurer {
   }
 
   void AddChunk(int64_t first, std::span<double> got, std::span<double> wanted) {
-    ChunkSums sums = SumChunk(got, wanted, limits_.relative);
+    ErrorSums sums = SumErrors(got, wanted, limits_.relative);
     if (!std::isfinite(sums.error)) {
       TakeNonFinite(first, got, wanted);
-      sums = SumChunk(got, wanted, limits_.relative);
+      sums = SumErrors(got, wanted, limits_.relative);
     }
     if (IsWide()) sums.error = sums.squared_error = 0;
     for (size_t i = 0; i < got.size() && (IsWide() || sums.max_error > metrics_.max_error); ++i) {
@@ -155,17 +104,17 @@ class Measurer {
   }
 
   void AddToChannels(int64_t first, std::span<const double> got, std::span<const double> wanted,
-                     const ChunkSums& whole, int axis, std::vector<ChannelSums>& channels) const {
+                     const ErrorSums& whole, int axis, std::vector<ChannelSums>& channels) const {
     const auto run =
         static_cast<size_t>(ElementCount(std::span(actual_.shape()).subspan(axis + 1)));
     size_t channel = first / run % channels.size();
     for (size_t i = 0, length = run - first % run; i < got.size(); i += length, length = run) {
       length = std::min(length, got.size() - i);
       const double distance = got[i] - wanted[i];
-      const ChunkSums part = length == got.size() ? whole
+      const ErrorSums part = length == got.size() ? whole
                              : length > 1
-                                 ? SumChunk(got.subspan(i, length), wanted.subspan(i, length), 0)
-                                 : ChunkSums{.squared_error = distance * distance,
+                                 ? SumErrors(got.subspan(i, length), wanted.subspan(i, length), 0)
+                                 : ErrorSums{.squared_error = distance * distance,
                                              .squared_expected = wanted[i] * wanted[i],
                                              .peak = std::abs(wanted[i]),
                                              .actual_peak = std::abs(got[i])};

@@ -156,7 +156,10 @@ class Verifier {
       const auto row = rows_.find(seen.name);
       if (row == rows_.end() || !seen.value || !HadRightInputs(seen, forced_slots)) continue;
       report::Tensor& tensor = *row->second.tensor;
-      report::Tensor& own = *tensor.mutable_own() = judge_->Compare(seen, /*own=*/true);
+      const bool measured_already =
+          only_outputs && tensor.passed() && judge_->JudgesOwnErrorAlike(seen);
+      report::Tensor measured = measured_already ? tensor : judge_->Compare(seen, /*own=*/true);
+      report::Tensor& own = *tensor.mutable_own() = std::move(measured);
       if (own.passed()) continue;
       if (result_.blamed_step().empty()) {
         judge_->Explain(seen, /*own=*/true, own);
@@ -210,7 +213,9 @@ class Verifier {
     const auto is_wrong = [&](const NamedValue& output) {
       return judge_->ReferenceOf(output.name) != nullptr && !judge_->CompareOutput(output).passed();
     };
-    if (std::ranges::none_of(plain_.outputs, is_wrong)) return absl::OkStatus();
+    if (std::ranges::all_of(result_.tensors(), &report::Tensor::passed) ||
+        std::ranges::none_of(plain_.outputs, is_wrong))
+      return absl::OkStatus();
     for (size_t i = 0; i < case_.inputs.size(); ++i) {
       const auto* image = std::get_if<Tensor>(&case_.inputs[i].value);
       if (image == nullptr || image->rank() != 4) continue;

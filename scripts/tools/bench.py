@@ -1,4 +1,4 @@
-"""Seam beside its limits and its peers. Each row's contenders take turns. See docs/performance.md."""
+"""Seam beside its limits and its peers. Contenders take turns. See docs/performance.md."""
 
 import argparse
 import json
@@ -135,20 +135,18 @@ def overlap_row(folder: Path, rounds: int) -> None:
         return float(1e3 * step["seconds"] / step["calls"])
 
     packing = "--cpu ReduceMax --cpu Expand --cpu MatMul"
-    with on_sleeping_device(model_of(500), "5000 0", packing) as daemon:
-        side = round(
-            500
-            * (5 / cpu_milliseconds(load(daemon.address, "m", "--seconds", 1)["profile"]))
-            ** (1 / 3)
-        )
+    side = 500
+    for _ in range(3):  # Towards a CPU step of 5 ms.
+        with on_sleeping_device(model_of(side), "5000 0", packing) as daemon:
+            profile = load(daemon.address, "m", "--concurrency", 8, "--seconds", 1)["profile"]
+        side = round(side * (5 / cpu_milliseconds(profile)) ** (1 / 3))
     with on_sleeping_device(model_of(side), "5000 0", packing) as daemon:
         runs = [
             load(daemon.address, "m", "--concurrency", 8, "--seconds", 2) for _ in range(rounds)
         ]
     busy = statistics.median(run["requests_per_second"] for run in runs) * 2 * 0.005
-    print(
-        f"Overlap: the device is busy {busy:.1%}; a CPU step takes {cpu_milliseconds(runs[0]['profile']):.1f} ms"
-    )
+    step = cpu_milliseconds(runs[0]["profile"])
+    print(f"Overlap: the device is busy {busy:.1%}; a CPU step takes {step:.1f} ms")
 
 
 def relu_row(folder: Path, rounds: int) -> None:
@@ -219,9 +217,7 @@ def verify_row(folder: Path, rounds: int) -> None:
     times = medians(
         rounds, {"seam": partial(seconds_of, with_seam), "numpy": partial(seconds_of, with_numpy)}
     )
-    print(
-        f"Verify: {times['seam']:.2f} s, {times['numpy'] / times['seam']:.1f} times as fast as NumPy"
-    )
+    print(f"Verify: {times['seam']:.2f} s, {times['numpy'] / times['seam']:.1f} times NumPy")
 
 
 def overload_row(folder: Path, rounds: int) -> None:
@@ -234,9 +230,8 @@ def overload_row(folder: Path, rounds: int) -> None:
         grown = daemon.memory("VmHWM") - idle
     kept = statistics.median(run["requests_per_second"] for run in runs) / usual
     refusal = statistics.median(run["refusal_ms"]["p99"] for run in runs)
-    print(
-        f"Overload: keeps {kept:.1%} of {usual:.1f}/s; p99 refusal {refusal:.1f} ms; grows {grown} MiB"
-    )
+    print(f"Overload: keeps {kept:.1%} of {usual:.1f}/s; p99 refusal {refusal:.1f} ms;", end=" ")
+    print(f"grows {grown} MiB")
 
 
 def start_row(folder: Path, rounds: int) -> None:

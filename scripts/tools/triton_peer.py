@@ -58,7 +58,7 @@ def serve_on_triton(model: Path, instances: int) -> Iterator[str]:
         ]
         python = {"PYTHONHOME": str(peers()), "LD_LIBRARY_PATH": f"{home}/lib:{peers()}/lib"}
         with subprocess.Popen(
-            command, env=os.environ | python, stdout=subprocess.DEVNULL
+            command, env=os.environ | python, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as server:
             try:
                 wait_until(
