@@ -8,6 +8,7 @@
 #include <chrono>
 #include <filesystem>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -229,8 +230,8 @@ absl::StatusOr<std::shared_ptr<Model>> Repository::Find(const std::string& name,
   const MutexLock lock(&mutex_);
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
-    std::vector<std::string> names;
-    for (const auto& [other, entry] : entries_) names.push_back(other);
+    const auto keys = std::views::keys(entries_);
+    const std::vector<std::string> names(keys.begin(), keys.end());
     return unknown("; this daemon has ", names.empty() ? "none" : absl::StrJoin(names, ", "),
                    Suggestion(name, names));
   }

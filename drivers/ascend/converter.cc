@@ -38,9 +38,9 @@ struct AtcShapes {
   explicit AtcShapes(const ConversionJob& job) : gears(job.shapes.size()) {
     std::vector<std::string> inputs;
     for (const auto& input : job.graph.graph().input()) {
-      std::vector<std::string> sizes;
-      for (size_t axis = 0; axis < job.shapes.front().at(input.name()).size(); ++axis)
-        sizes.push_back(SpellAxis(job, input.name(), axis));
+      std::vector<std::string> sizes(job.shapes.front().at(input.name()).size());
+      for (size_t axis = 0; axis < sizes.size(); ++axis)
+        sizes[axis] = SpellAxis(job, input.name(), axis);
       inputs.push_back(absl::StrCat(input.name(), ":", absl::StrJoin(sizes, ",")));
     }
     input_shape = absl::StrJoin(inputs, ";");
@@ -48,6 +48,7 @@ struct AtcShapes {
 
   std::string SpellAxis(const ConversionJob& job, const std::string& input, size_t axis) {
     std::vector<int64_t> sizes;
+    sizes.reserve(job.shapes.size());
     for (const InputShapes& shapes : job.shapes) sizes.push_back(shapes.at(input)[axis]);
     const auto [least, most] = std::ranges::minmax(sizes);
     if (least == most) return absl::StrCat(most);

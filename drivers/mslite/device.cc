@@ -67,6 +67,12 @@ struct Bridge {
   const char* (*run)(void* handle, const MsTensor* inputs) = nullptr;
 };
 
+// The runtime in the Python package gives an empty version.
+std::string NameOfRuntime(const Bridge& bridge) {
+  const std::string version = bridge.runtime_version();
+  return version.empty() ? "MindSpore Lite" : version;
+}
+
 DType DTypeFromMs(int32_t type) {
   using enum DType;
   constexpr int32_t kFirst = 30;
@@ -142,7 +148,7 @@ class Mslite : public Device {
         ascend_(ascend),
         info_{.name = "mslite",
               .description =
-                  absl::StrCat(bridge.runtime_version(), " on ",
+                  absl::StrCat(NameOfRuntime(bridge), " on ",
                                ascend < 0 ? "the CPU" : absl::StrCat("Ascend device ", ascend)),
               .precision = ascend < 0 ? Precision::kFloat32 : Precision::kFloat16,
               .target = "mslite"} {}
@@ -176,6 +182,7 @@ absl::StatusOr<std::unique_ptr<Device>> OpenMslite(const DeviceOptions& options)
   if (!which.empty() && which != "cpu" && (!absl::SimpleAtoi(which, &ascend) || ascend < 0))
     return InvalidArgument("mslite:", which,
                            " is neither mslite:cpu nor an Ascend device such as mslite:1");
+  setenv("GLOG_v", "3", /*overwrite=*/0);  // It warns of every size that a model leaves open.
   ASSIGN_OR_RETURN(const Bridge bridge, Bridge::Open());
   return std::make_unique<Mslite>(bridge, ascend);
 }

@@ -60,6 +60,7 @@ void Batcher::Submit(Request request, Member member, Reply reply) {
   for (const NamedValue& input : ticket->member.inputs) ticket->bytes += BytesOf(input.value);
   const Limits& limits = processors_.limits;
   bool in_place = false;
+  std::unique_ptr<Ticket> refused;
   {
     const MutexLock lock(&mutex_);
     queued_bytes_ += ticket->bytes;
@@ -68,13 +69,15 @@ void Batcher::Submit(Request request, Member member, Reply reply) {
       in_place = ShouldRunInPlace(*ticket);
       queue_.push_back(std::move(ticket));
       in_place ? void(++lanes_) : OpenLanes();
+    } else {
+      refused = std::move(ticket);
     }
   }
   if (in_place) RunLane();
-  if (ticket == nullptr) return;
-  Answer(*ticket, absl::ResourceExhaustedError(absl::StrCat(
-                      "the model's queue is full (", limits.queued_requests, " requests or ",
-                      limits.queued_bytes >> 20, " MiB); try again later")));
+  if (refused == nullptr) return;
+  Answer(*refused, absl::ResourceExhaustedError(absl::StrCat(
+                       "the model's queue is full (", limits.queued_requests, " requests or ",
+                       limits.queued_bytes >> 20, " MiB); try again later")));
 }
 
 bool Batcher::ShouldRunInPlace(const Ticket& ticket) const {

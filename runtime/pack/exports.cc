@@ -244,9 +244,8 @@ class ExportMerger {
         return std::ranges::none_of(std::views::iota(int64_t{2}, n),
                                     [&](int64_t d) { return n % d == 0; });
       };
-      next = std::max(next, series.front());
-      while (!is_prime(++next) || std::ranges::count(series, next) > 0) {
-      }
+      next = std::max(next, series.front()) + 1;
+      while (!is_prime(next) || std::ranges::count(series, next) > 0) ++next;
       sizes.push_back(absl::StrCat(axis, " = ", next));
     }
     return absl::StrJoin(sizes, " and ");

@@ -61,7 +61,7 @@ cv::Mat ToNv12(const cv::Mat& rgb) {
 absl::StatusOr<Tensor> Normalized(const cv::Mat& pixels, const Image& image, DType dtype) {
   const int channels = pixels.channels();
   const size_t area = pixels.total();
-  const Tensor real = Tensor::Allocate(DType::kFloat32, ShapeOfImage(image));
+  Tensor real = Tensor::Allocate(DType::kFloat32, ShapeOfImage(image));
   for (int c = 0; c < channels; ++c) {
     const float mean = image.mean().empty() ? 0 : image.mean(c % image.mean_size());
     const float scale = image.scale().empty() ? 1 : image.scale(c % image.scale_size());

@@ -140,7 +140,7 @@ absl::StatusOr<Value> InTypeOf(const Value& value, const ValueSpec& spec) {
       spec.dtype == DType::kString)
     return value;
   const std::vector<double> numbers = ToNumbers(*tensor);
-  const Tensor converted = FromNumbers(spec.dtype, tensor->shape(), numbers);
+  Tensor converted = FromNumbers(spec.dtype, tensor->shape(), numbers);
   const std::vector<double> result = ToNumbers(converted);
   const bool may_round = IsFloat(tensor->dtype()) && IsFloat(spec.dtype);
   for (size_t i = 0; i < numbers.size(); ++i) {

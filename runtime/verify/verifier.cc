@@ -173,14 +173,15 @@ class Verifier {
 
   bool HadRightInputs(const Sighting& seen, const std::set<std::string>& forced_slots) const {
     const Lineage::Origin& origin = judge_->lineage().Of(seen.slot->name);
-    return origin.computed && std::ranges::all_of(origin.reads, [&](const std::string& read) {
-             const Lineage::Origin& source = judge_->lineage().Of(read);
-             bool right = source.reads.empty() && !source.computed;
-             for (size_t depth = 0; depth <= seen.trips.size(); ++depth)
-               right = right ||
-                       forced_slots.contains(NameOnTrip(read, std::span(seen.trips).first(depth)));
-             return right;
-           });
+    const auto is_right = [&](const std::string& read) {
+      for (size_t depth = 0; depth <= seen.trips.size(); ++depth) {
+        if (forced_slots.contains(NameOnTrip(read, std::span(seen.trips).first(depth))))
+          return true;
+      }
+      const Lineage::Origin& source = judge_->lineage().Of(read);
+      return source.reads.empty() && !source.computed;
+    };
+    return origin.computed && std::ranges::all_of(origin.reads, is_right);
   }
 
   void Blame(const report::Tensor& tensor, const std::string& cause) {

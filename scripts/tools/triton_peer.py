@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
-from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2
 
 from tools.harness import free_port, peers, seam, wait_until
@@ -26,7 +25,7 @@ def config_of(model: Path, instances: int) -> str:
             dims = [dim.dim_value or -1 for dim in kind.shape.dim]
             data_type = "TYPE_INT64" if kind.elem_type == onnx.TensorProto.INT64 else "TYPE_FP32"
             tensors.add(name=value.name, data_type=data_type, dims=dims)
-    return str(text_format.MessageToString(config))
+    return str(config)
 
 
 @contextmanager

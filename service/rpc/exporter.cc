@@ -129,7 +129,7 @@ absl::StatusOr<std::shared_ptr<void>> ExportMetrics(const std::string& address,
                                                     const Repository& repository,
                                                     const Access& access) {
   try {
-    const std::shared_ptr<Exporter> exporter(
+    std::shared_ptr<Exporter> exporter(
         new Exporter{std::make_shared<Collector>(repository), prometheus::Exposer(address, 1)});
     if (access.has_token())
       exporter->exposer.RegisterAuth(

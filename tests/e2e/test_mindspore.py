@@ -41,8 +41,9 @@ def test_what_its_converter_refuses_is_dealt_with_first(project):
 
     np.save(project.folder / "x.npy", floats(2, 2, 4, 4))
     bare = ("run", project.bundle / "device_0_0.mindir", "-i", project.folder / "x.npy")
-    assert "Ran on mslite" in project.seam(*bare).stdout
-    assert "on the CPU" in project.seam("info").stdout
+    result = project.seam(*bare)
+    assert "Ran on mslite" in result.stdout and not result.stderr
+    assert "MindSpore Lite on the CPU" in project.seam("info").stdout
     assert "on an Ascend device" in project.seam(*bare, "--device", "mslite:0").stderr
 
 

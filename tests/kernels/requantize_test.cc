@@ -72,7 +72,8 @@ TEST(Requantize, AgreesWithPlainArithmeticOnEveryInstructionSet) {
 }
 
 TEST(Requantize, RoundsTiesToEvenAndSaturates) {
-  const std::vector<double> reals = {0.25, 0.75, -1.25, 1e30, -1e30, INFINITY, -INFINITY, NAN};
+  const std::vector<double> reals = {0.25,  0.75,     -1.25,     1e30,
+                                     -1e30, HUGE_VAL, -HUGE_VAL, std::nan("")};
   Layout layout = Layout::Dense(DType::kInt8, {8});
   layout.quantization = std::make_shared<Quantization>(Quantization{.scales = {0.5F}});
   for (const int64_t instruction_set : hwy::SupportedAndGeneratedTargets()) {

@@ -94,6 +94,7 @@ absl::Status Attempt::Divide() {
 
 absl::StatusOr<ConversionJob> Attempt::JobFor(const Piece& piece) const {
   std::vector<AxisSizes> sizes;
+  sizes.reserve(piece.variants.size());
   for (const manifest::Variant* variant : piece.variants) sizes.push_back(SizesOf(*variant));
   const bool range = piece.variants.front()->up_to();
   if (range) {

@@ -151,8 +151,10 @@ void Execute(Loaded& model, const Dataset& in, Dataset& out, bool may_allocate) 
                            *in.buffers[i], file.kind == "range" ? bytes : input.LargestBytes())),
                        bytes}});
   }
-  if (State().failures_to_inject > 0 && State().failures_to_inject-- > 0)
+  if (State().failures_to_inject > 0) {
+    --State().failures_to_inject;
     throw AclFailure{507011, "an injected AI Core fault", false};
+  }
   const Faults& faults = Faults::Get();
   if (++State().counters["runs"] % (faults.fail_every > 0 ? faults.fail_every : INT64_MAX) == 0)
     throw AclFailure{507011, "an injected AI Core fault", false};

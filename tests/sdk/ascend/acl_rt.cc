@@ -62,12 +62,12 @@ int64_t AclState::CountHandles() {
 }
 
 void*& AclState::CurrentContext() {
-  thread_local void* context = nullptr;
+  static thread_local void* context = nullptr;
   return context;
 }
 
 std::string& AclState::RecentError() {
-  thread_local std::string text;
+  static thread_local std::string text;
   return text;
 }
 
@@ -121,7 +121,7 @@ int aclInit(const char* /*config*/) {
 }
 
 const char* aclGetRecentErrMsg() {
-  thread_local std::string read;
+  static thread_local std::string read;
   read = std::exchange(AclState::RecentError(), "");
   return read.empty() ? nullptr : read.c_str();
 }
@@ -272,7 +272,7 @@ const char* StandinControl(const char* text) {
   state.counters["bytes"] = 0;
   for (const auto& [address, block] : state.blocks)
     state.counters["bytes"] += static_cast<int64_t>(block.size);
-  thread_local std::string reply;
+  static thread_local std::string reply;
   reply = command == "violation" ? std::exchange(state.violation, "")
                                  : std::to_string(state.counters[command]);
   return reply.c_str();
