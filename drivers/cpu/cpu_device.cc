@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "drivers/cpu/ort_value.h"
@@ -89,8 +90,8 @@ class CpuSegment : public Segment {
 
   absl::Status Run(std::span<const Value> inputs, std::span<Value> outputs) override {
     try {
-      std::vector<const char*> names;
-      std::vector<Ort::Value> values;
+      absl::InlinedVector<const char*, 8> names;
+      absl::InlinedVector<Ort::Value, 8> values;
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (std::holds_alternative<None>(inputs[i])) continue;
         names.push_back(signature_.inputs[i].name.c_str());

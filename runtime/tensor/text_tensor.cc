@@ -19,6 +19,14 @@ namespace seam {
 
 namespace {
 
+// A spreadsheet's #DIV/0! or #N/A is a bad value, and must not hide the rest of its row.
+absl::string_view WithoutComment(absl::string_view line) {
+  const size_t mark = line.find('#');
+  const bool is_value = mark != absl::string_view::npos && mark + 1 < line.size() &&
+                        !absl::ascii_isspace(line[mark + 1]);
+  return is_value ? line : line.substr(0, mark);
+}
+
 class TextTensorParser {
  public:
   absl::StatusOr<TextTensor> Parse(absl::string_view text) && {
@@ -26,7 +34,7 @@ class TextTensorParser {
     // An old Mac ends a line with a return alone.
     const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
     for (const absl::string_view line : absl::StrSplit(lines, '\n'))
-      RETURN_IF_ERROR(Annotate(ReadLine(line.substr(0, line.find('#'))), "line ", ++number));
+      RETURN_IF_ERROR(Annotate(ReadLine(WithoutComment(line)), "line ", ++number));
     if (!open_.empty()) return InvalidArgument("a bracket is not closed");
     if (numbers_.empty() && sizes_.empty()) return InvalidArgument("it holds no numbers");
     const int64_t count = std::ssize(numbers_);
@@ -45,6 +53,7 @@ class TextTensorParser {
   static constexpr size_t kMaxRank = 32;
 
   absl::Status ReadLine(absl::string_view line) {
+    if (line.find_first_not_of(" \t,;") == absl::string_view::npos) return absl::OkStatus();
     const size_t before = numbers_.size();
     bool tight_comma = false;
     bool other_separator = false;
@@ -74,6 +83,8 @@ class TextTensorParser {
   }
 
   absl::Status AddNumber(absl::string_view word) {
+    if (word.size() > 2 && word.front() == '"' && word.back() == '"')
+      word = word.substr(1, word.size() - 2);
     if (absl::EqualsIgnoreCase(word, "true") || absl::EqualsIgnoreCase(word, "false"))
       word = word.size() == 4 ? "1" : "0";
     if (!absl::SimpleAtod(word, &numbers_.emplace_back()))

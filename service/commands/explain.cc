@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "drivers/driver.h"
 #include "drivers/registry.h"
 #include "runtime/base/files.h"
@@ -17,9 +18,10 @@
 namespace seam {
 
 absl::Status ExplainCommand(const Path& log) {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(log));
+  ASSIGN_OR_RETURN(std::string text, ReadFile(log));
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     return InvalidArgument(log.string(), " is UTF-16; save it as UTF-8");
+  absl::StrReplaceAll({{"\u00A0", " "}}, &text);  // As a log comes back from a web page.
   std::vector<Finding> findings;
   for (const Driver& driver : AllDrivers())
     std::ranges::move(FindPatterns(text, driver.log_patterns), std::back_inserter(findings));

@@ -58,6 +58,7 @@ FORMS = {
     "lines.txt": lambda path: np.savetxt(path, X.ravel()),
     "spaces.txt": lambda path: np.savetxt(path, X, header="two rows"),
     "excel.csv": lambda path: path.write_bytes(b"\xef\xbb\xbf1,2,3\r\n4,5,6\r\n\r\n"),
+    "quoted.csv": lambda path: path.write_text('"1","2","3"\n,,\n"4","5","6"\n'),
     "printed.txt": lambda path: path.write_text(str(X)),
 }
 
@@ -66,6 +67,11 @@ FORMS = {
 def test_every_form_gives_the_same_tensor(run, tmp_path, name):
     FORMS[name](tmp_path / name)
     np.testing.assert_array_equal(run(tmp_path / name), X, strict=True)
+
+
+def test_a_spreadsheets_error_is_no_comment(run, tmp_path):
+    (tmp_path / "x.csv").write_text("#DIV/0!,2,3\n4,5,6\n")
+    assert "line 1: '#DIV/0!' is not a number" in run(tmp_path / "x.csv", "float[n, 3]")
 
 
 def test_literals_scalars_and_shapes(run, tmp_path):

@@ -78,7 +78,7 @@ def test_a_mindspore_file_for_another_target_gets_the_recipe(tmp_path):
         ("Pad operator only support dimension 2/3 padding", ["Concat"]),
         ("There is an error in pass:quantize_pad", ["cannot quantise a Pad"]),
         ("Concat: mismatched dimensions of 1 and 8\r\nReset batch_size=1", ["harmless"]),
-        ("Dense got dynamic shape.", ["fixed shapes"]),
+        ("Dense got\u00a0dynamic shape.", ["fixed shapes"]),
         ("Unsupported statement 'Try'.", ["library that it calls", "nn.Cell"]),
         (
             "E19010: No parser is registered for Op [L, optype [ai.onnx::11::Loop]]",
