@@ -62,6 +62,14 @@ Batch Merge(const BatchRules& rules, std::span<const Member* const> members,
   return batch;
 }
 
+NamedValues TakeRows(const BatchRules& rules, NamedValues inputs, int64_t first, int64_t rows) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const std::optional<int> axis = rules.RowPosition(rules.interface().inputs[i]))
+      inputs[i].value = MakeDense(std::get<Tensor>(inputs[i].value).Narrow(*axis, first, rows));
+  }
+  return inputs;
+}
+
 absl::StatusOr<Value> Extract(const BatchRules& rules, const ValueSpec& spec, const Value& whole,
                               const AxisSizes& batch_sizes, const Member& member,
                               int64_t first_row) {

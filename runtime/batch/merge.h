@@ -25,6 +25,9 @@ struct Batch {
 Batch Merge(const BatchRules& rules, std::span<const Member* const> members,
             const AxisSizes& at_least = {});
 
+// Some of an admitted request's rows, as a request of their own.
+NamedValues TakeRows(const BatchRules& rules, NamedValues inputs, int64_t first, int64_t rows);
+
 // One member's part of a value of the batch, whose rows start at `first_row`. Dense.
 absl::StatusOr<Value> Extract(const BatchRules& rules, const ValueSpec& spec, const Value& whole,
                               const AxisSizes& batch_sizes, const Member& member,

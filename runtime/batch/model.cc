@@ -171,12 +171,7 @@ absl::StatusOr<Response> Model::SubmitAndWait(Request request) {
 void Model::SubmitNextPart(std::unique_ptr<Parts> parts) {
   const int64_t rows = std::min(rules_.max_rows(), parts->rows - parts->next_row);
   Request part = parts->request;
-  for (size_t i = 0; i < part.inputs.size(); ++i) {
-    if (const std::optional<int> axis = rules_.RowPosition(interface().inputs[i])) {
-      Value& value = part.inputs[i].value;
-      value = MakeDense(std::get<Tensor>(value).Narrow(*axis, parts->next_row, rows));
-    }
-  }
+  part.inputs = TakeRows(rules_, std::move(part.inputs), parts->next_row, rows);
   if (part.probe != nullptr) part.probe = ProbeOfPart(*part.probe, parts->next_row, rows);
   parts->next_row += rows;
   SubmitToBatcher(std::move(part),

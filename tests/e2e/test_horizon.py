@@ -104,6 +104,13 @@ def test_a_branch_that_no_sample_reaches_stays_on_the_cpu(project):
     assert layer["op"] == "Exp" and "no sample reaches it" in layer["reason"]
 
 
+def test_every_row_of_a_sample_calibrates_the_smallest_bucket(project):
+    write_model(project.model, "(float[n, 3] x) => (y) { y = Neg(x) }")
+    project.record({"x": np.float32([[1, 1, 1], [2, -20, 9]])})
+    project.pack("--dim", "n=1")
+    project.assert_verifies()
+
+
 def test_a_converted_file_is_served_bare_or_wrapped(project, tmp_path):
     write_model(project.model, "(float[4, 3] x) => (y) { y = Tanh(x) }")
     project.record({"x": floats(4, 3)})

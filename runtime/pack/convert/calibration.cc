@@ -90,14 +90,14 @@ absl::StatusOr<Calibration> Calibration::Collect(const Bundle& bundle,
       auto& range = calibration.input_ranges.try_emplace(name, low, high).first->second;
       range = {std::min(range.first, low), std::max(range.second, high)};
     }
-    const Member member{sample.inputs, fit};
-    Batch batch = Merge(rules, {{&member}});
-    RETURN_IF_ERROR(Annotate(
-        program
-            ->RunAndWait(
-                {.inputs = std::move(batch.inputs), .sizes = batch.sizes, .observer = &recorder})
-            .status(),
-        path.string()));
+    // Any row may land in any bucket, however small, so each is a sample of its own.
+    for (int64_t row = 0; row < fit.rows; ++row) {
+      Member member{TakeRows(rules, sample.inputs, row, 1)};
+      ASSIGN_OR_RETURN(member.fit, rules.Admit(member.inputs));
+      Batch batch = Merge(rules, {{&member}});
+      Job job{.inputs = std::move(batch.inputs), .sizes = batch.sizes, .observer = &recorder};
+      RETURN_IF_ERROR(Annotate(program->RunAndWait(std::move(job)).status(), path.string()));
+    }
   }
   return calibration;
 }
