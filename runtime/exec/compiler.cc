@@ -164,6 +164,8 @@ class Compiler {
   }
 
   absl::StatusOr<Slots> CompileMoves(const manifest::Segment& segment) {
+    for (const manifest::ValueInfo& input : segment.inputs())
+      RETURN_IF_ERROR(Read(input.name()).status());
     for (const manifest::Move& move : segment.moves()) {
       ASSIGN_OR_RETURN(Slots inputs, ReadAll(move.inputs()));
       ASSIGN_OR_RETURN(const SlotId output, Define(move.output()));

@@ -95,7 +95,7 @@ def test_stock_perf_analyzer_and_grpcurl(daemon):
     reply = json.loads(
         subprocess.check_output([*grpcurl, "inference.GRPCInferenceService/ModelInfer"])
     )
-    assert reply["rawOutputContents"] == ["AADAQA=="]  # 6.0
+    assert reply["raw_output_contents"] == ["AADAQA=="]  # 6.0
 
     # It needs a newer glibc than Debian 12's.
     libraries = ROOT / ".deps/sysroot-x86_64/usr/lib/x86_64-linux-gnu"

@@ -105,7 +105,7 @@ def test_a_branch_that_no_sample_reaches_stays_on_the_cpu(project):
 
 
 def test_every_row_of_a_sample_calibrates_the_smallest_bucket(project):
-    write_model(project.model, "(float[n, 3] x) => (y) { y = Neg(x) }")
+    write_model(project.model, "(float[n, 3] x) => (y) { y = Add(x, x) }")
     project.record({"x": np.float32([[1, 1, 1], [2, -20, 9]])})
     project.pack("--dim", "n=1")
     project.assert_verifies()

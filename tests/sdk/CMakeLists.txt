@@ -25,6 +25,8 @@ horizon_standin(rdk-x5 bayes-e 1.24.5 0 8)
 horizon_standin(rdk-s100-early nash-e 3.3.3 1 8)
 horizon_standin(rdk-s100 nash-e 3.7.3 1 10)
 
+# These declare the vendor's structures for themselves, so their names differ from the driver's.
+add_compile_options(-fno-sanitize=function)
 # A 310B has libascendcl.so, and a 910B the pair that replaces it.
 add_library(acl_models OBJECT ascend/acl_mdl.cc ascend/om_file.cc)
 target_include_directories(acl_models PUBLIC "${PROJECT_SOURCE_DIR}")

@@ -69,6 +69,9 @@ TEST_F(BundleTest, NamesTheMistakeInAManifest) {
   EXPECT_THAT(LoadWith("\"go\", \"next\"", "\"next\""), IsRefused("must take 3 values and give 2"));
   EXPECT_THAT(LoadWith("name: \"i\"", "name: \"x\""), IsRefused("'x' is defined twice"));
   EXPECT_THAT(LoadWith("\"bool\"", "\"boolean\""), IsRefused("'boolean' is not a type"));
+  EXPECT_THAT(LoadWith("onnx: \"twice.onnx\"", R"(inputs { name: "z" }
+      moves { inputs: "state" concat_axis: 0 output { name: "next" type: "float32" } })"),
+              IsRefused("gives 'z'"));
   EXPECT_THAT(LoadWith("twice.onnx", "../twice.onnx"), IsRefused("does not stay inside"));
 }
 
