@@ -65,7 +65,8 @@ add_library(seam_runtime STATIC)
 seam_sources(seam_runtime runtime)
 # Highway includes these files once for each instruction set.
 set_source_files_properties(
-  runtime/kernels/copy_plane.cc runtime/kernels/error_sums.cc runtime/kernels/requantize.cc
+  runtime/kernels/copy_plane.cc runtime/kernels/error_sums.cc runtime/kernels/map_bytes.cc
+  runtime/kernels/requantize.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(seam_runtime
   PUBLIC absl::cleanup absl::statusor absl::str_format absl::strings

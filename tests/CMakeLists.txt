@@ -34,7 +34,8 @@ add_executable(echo_server EXCLUDE_FROM_ALL bench/echo_server.cc)
 target_link_libraries(echo_server PRIVATE seam_service_proto)
 foreach(form neon scalar)
   add_executable(boundary_${form} EXCLUDE_FROM_ALL
-    bench/boundary_once.cc ../runtime/kernels/copy_plane.cc ../runtime/kernels/requantize.cc)
+    bench/boundary_once.cc ../runtime/kernels/copy_plane.cc ../runtime/kernels/map_bytes.cc
+    ../runtime/kernels/requantize.cc)
   set_target_properties(boundary_${form} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
   target_link_libraries(boundary_${form} PRIVATE seam_runtime hwy::hwy)
 endforeach()

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include "runtime/kernels/copy_plane.h"
+#include "runtime/kernels/map_bytes.h"
 #include "runtime/kernels/planes.h"
 #include "runtime/kernels/simd_targets.h"
 
@@ -27,6 +29,10 @@ namespace seam {
 
 // Rows of elements that lie next to each other.
 struct RequantizeTile {
+  bool holds_bytes_of_one_scale() const {
+    return SizeOf(dtype) == 1 && row_step.channels == 0 && !scale_for_each_column;
+  }
+
   DType dtype;
   std::byte* data;
   const float* scales;
@@ -172,6 +178,20 @@ HWY_EXPORT(ConvertTile);
 // A staged tile stays in the nearest cache, which has 32 KiB on a Cortex-A53.
 constexpr int64_t kStagedBytes = 16 << 10;
 constexpr int64_t kLongestRow = 256;
+constexpr int64_t kWorthATable = 1024;
+
+// A byte has few values. Converting each once, and looking the rest up, saves the divisions.
+void ConvertByTable(const RequantizeTile& from, const RequantizeTile& to, int64_t rows,
+                    int64_t columns) {
+  ByteTable table;
+  std::iota(table.begin(), table.end(), 0);
+  const auto over_table = [&](RequantizeTile tile) {
+    tile.data = reinterpret_cast<std::byte*>(table.data());
+    return tile;
+  };
+  HWY_DYNAMIC_DISPATCH(ConvertTile)(over_table(from), over_table(to), 1, table.size());
+  MapBytes(table, {rows, from.row_step, to.row_step}, columns, from.data, to.data);
+}
 
 // One tensor, a tile at a time. Where its rows have gaps, the tile is staged in a dense buffer.
 class Tiles {
@@ -284,7 +304,12 @@ void Requantize(const Tensor& from, const Tensor& to) {
         const RequantizeTile in = source.At(from_plane, row, column, tall, wide);
         const RequantizeTile out = target.At(to_plane, row, column, tall, wide);
         source.Gather();
-        HWY_DYNAMIC_DISPATCH(ConvertTile)(in, out, tall, wide);
+        if (in.holds_bytes_of_one_scale() && out.holds_bytes_of_one_scale() &&
+            tall * wide >= kWorthATable) {
+          ConvertByTable(in, out, tall, wide);
+        } else {
+          HWY_DYNAMIC_DISPATCH(ConvertTile)(in, out, tall, wide);
+        }
         target.Scatter();
       }
     }

@@ -85,6 +85,38 @@ TEST(Requantize, RoundsTiesToEvenAndSaturates) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
+TEST(Requantize, GivesEveryByteWhatAPassThroughFloatWould) {
+  const Shape shape = {20, 75};
+  const auto bytes = [&](DType dtype, int64_t pitch, float scale, int32_t zero) {
+    const Layout layout{.dtype = dtype,
+                        .shape = shape,
+                        .strides = {pitch, 1},
+                        .quantization = std::make_shared<Quantization>(
+                            Quantization{.scales = {scale}, .zero_points = {zero}})};
+    const Buffer buffer = AllocateOnHost(shape[0] * pitch);
+    std::iota(reinterpret_cast<uint8_t*>(buffer.data.get()),
+              reinterpret_cast<uint8_t*>(buffer.data.get()) + shape[0] * pitch, 0);
+    return Tensor(layout, buffer);
+  };
+  for (const int64_t instruction_set : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(instruction_set);
+    for (const auto& [source, target] :
+         {std::pair(DType::kInt8, DType::kUint8), {DType::kUint8, DType::kInt8}}) {
+      const Tensor from = bytes(source, 77, 0.05F, 3);
+      const Tensor real = Tensor::Allocate(DType::kFloat32, shape);
+      const Tensor expected = bytes(target, 80, 0.07F, 100);
+      Requantize(from, real);
+      Requantize(real, expected);
+
+      const Tensor to = bytes(target, 80, 0.07F, 100);
+      Requantize(from, to);
+      EXPECT_TRUE(std::ranges::equal(to.bytes(), expected.bytes()))
+          << hwy::TargetName(instruction_set);
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
 TEST(Copy, TransposesEveryElementSizeOnEveryInstructionSet) {
   for (const int64_t instruction_set : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(instruction_set);
