@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "runtime/base/text_proto.h"
 #include "runtime/tensor/npy.h"
 #include "runtime/tensor/npz.h"
@@ -28,16 +31,33 @@ absl::StatusOr<reference::Label> ReadLabel(const Path& path) {
   return label;
 }
 
-// The spec that a file or array is named after: by its name, or as PREFIX_N by its position.
-const ValueSpec* SpecNamed(const std::string& name, const std::vector<ValueSpec>& specs,
-                           absl::string_view prefix) {
-  for (const ValueSpec& spec : specs) {
-    if (name == spec.name || name == FileNameOf(spec.name)) return &spec;
-  }
-  for (size_t i = 0; i < specs.size(); ++i) {
-    if (name == absl::StrCat(prefix, "_", i)) return &specs[i];
-  }
-  return nullptr;
+const ValueSpec* SpecByName(const std::string& name, const std::vector<ValueSpec>& specs) {
+  const auto found = std::ranges::find_if(specs, [&](const ValueSpec& spec) {
+    return name == spec.name || name == FileNameOf(spec.name);
+  });
+  return found == specs.end() ? nullptr : &*found;
+}
+
+// The N of PREFIX_N.
+std::optional<size_t> PositionIn(const std::string& name, absl::string_view prefix) {
+  absl::string_view rest = name;
+  size_t position = 0;
+  if (!absl::ConsumePrefix(&rest, absl::StrCat(prefix, "_")) || !absl::SimpleAtoi(rest, &position))
+    return std::nullopt;
+  return position;
+}
+
+// Keras names tensors input_1, output_1 and so on, so such a file may mean a name or a position.
+// Files that count from 0 mean positions, if they are ONNX's or the model does not count so.
+const ValueSpec* SpecOfFile(const Path& file, const std::vector<ValueSpec>& specs,
+                            absl::string_view prefix) {
+  const Path first = Path(file).replace_filename(absl::StrCat(prefix, "_0")) += file.extension();
+  const bool numbered =
+      Exists(first) && (file.extension() == ".pb" || SpecByName(first.stem(), specs) == nullptr);
+  const ValueSpec* named = SpecByName(file.stem(), specs);
+  const std::optional<size_t> position = PositionIn(file.stem(), prefix);
+  if (!position || (named != nullptr && !numbered)) return named;
+  return *position < specs.size() ? &specs[*position] : nullptr;
 }
 
 // Its files, and those in the subfolders that people keep inputs and outputs in.
@@ -55,31 +75,35 @@ bool IsCaseFolder(const Path& path, const Interface& interface) {
   if (Exists(path / "inputs.npz") || Exists(path / "expected.npz") || Exists(path / "output_0.pb"))
     return true;
   const std::vector<Path> files = FilesOfCase(path);
+  const auto is_input = [&](const Path& file) {
+    return SpecOfFile(file, interface.inputs, "input") != nullptr;
+  };
   // More numbered inputs than the model has are a flat folder of samples.
   const auto is_surplus = [&](const Path& file) {
-    return file.stem() == absl::StrCat("input_", interface.inputs.size()) &&
-           file.extension() != ".pb";
+    return PositionIn(file.stem(), "input") && !is_input(file) && file.extension() != ".pb";
   };
-  return std::ranges::none_of(files, is_surplus) &&
-         std::ranges::any_of(files, [&](const Path& file) {
-           return SpecNamed(file.stem(), interface.inputs, "input") != nullptr;
-         });
+  return std::ranges::none_of(files, is_surplus) && std::ranges::any_of(files, is_input);
 }
 
 // np.savez names arrays that were given without keywords arr_0, arr_1 and so on.
 absl::StatusOr<NamedValues> ReadArrays(const Path& path, const std::vector<ValueSpec>& specs) {
   ASSIGN_OR_RETURN(NamedValues arrays, ReadNpz(path));
   for (NamedValue& array : arrays) {
-    if (const ValueSpec* spec = SpecNamed(array.name, specs, "arr")) array.name = spec->name;
+    const size_t position = PositionIn(array.name, "arr").value_or(specs.size());
+    if (const ValueSpec* spec = SpecByName(array.name, specs)) {
+      array.name = spec->name;
+    } else if (position < specs.size()) {
+      array.name = specs[position].name;
+    }
   }
   return arrays;
 }
 
 absl::Status ReadLooseFiles(const Path& folder, const Interface& interface, Case& found) {
   for (const Path& file : FilesOfCase(folder)) {
-    const ValueSpec* input = SpecNamed(file.stem(), interface.inputs, "input");
+    const ValueSpec* input = SpecOfFile(file, interface.inputs, "input");
     const ValueSpec* known =
-        input != nullptr ? input : SpecNamed(file.stem(), interface.outputs, "output");
+        input != nullptr ? input : SpecOfFile(file, interface.outputs, "output");
     const ValueSpec spec =
         known != nullptr ? *known : ValueSpec{.name = file.stem(), .any_rank = true};
     ASSIGN_OR_RETURN(Value value, ReadValueFile(file, spec));

@@ -128,6 +128,46 @@ def test_a_case_may_be_loose_files(models, tmp_path):
     assert "PASSED: 2 of 2" in seam("verify", model, tmp_path / "cases").stdout
 
 
+def save_pb(path, array):
+    onnx.save_tensor(onnx.numpy_helper.from_array(array), path)
+
+
+@pytest.mark.parametrize(
+    ("names", "files", "extension"),
+    [
+        ((1, 2), (0, 1), "pb"),
+        ((1, 2), (1, 2), "pb"),
+        ((1, 0), (0, 1), "pb"),
+        ((1, 2), (0, 1), "npy"),
+        ((1, 2), (1, 2), "npy"),
+        ((1, 0), (1, 0), "npy"),
+    ],
+)
+def test_a_model_may_number_its_own_tensors(tmp_path, names, files, extension):
+    a, b = names
+    model = write_model(
+        tmp_path / "m.onnx",
+        f"""(float[2, 3] input_{a}, float[2, 3] input_{b}) => (output_{a}, output_{b}) {{
+            output_{a} = Neg(input_{a})  output_{b} = Sub(input_{a}, input_{b}) }}""",
+    )
+    (case := tmp_path / "cases/0").mkdir(parents=True)
+    save = save_pb if extension == "pb" else np.save
+    for kind, arrays in {"input": (X, 3 * X), "output": (-X, -2 * X)}.items():
+        for number, array in zip(files, arrays, strict=True):
+            save(case / f"{kind}_{number}.{extension}", array)
+    assert "PASSED: 1 of 1" in seam("verify", model, tmp_path / "cases").stdout
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_more_numbered_files_than_inputs_are_samples(tmp_path, first):
+    model = write_model(tmp_path / "m.onnx", "(float[2, 3] input_1) => (y) { y = Neg(input_1) }")
+    (samples := tmp_path / "samples").mkdir()
+    for number in (first, first + 1):
+        np.save(samples / f"input_{number}.npy", X)
+    seam("record", model, "--samples", samples, "-o", tmp_path / "cases")
+    assert "PASSED: 2 of 2" in seam("verify", model, tmp_path / "cases").stdout
+
+
 def test_outputs_and_classes(models, tmp_path):
     command = ("run", models / "double.onnx", "-i", "x=[[1,3,2]]")
     assert "from 2 to 6" in seam(*command).stdout
