@@ -194,10 +194,10 @@ std::string HtmlOf(std::span<const report::Verification> boards) {
       "<!doctype html><html lang=en><meta charset=utf-8><title>Seam verification</title><style>",
       kStyle, "</style>\n");
   for (const report::Verification& board : boards) {
-    absl::StrAppendFormat(&html, "<h1 class=%s>%s</h1><p class=note>%s<br>Bundle %s</p><p>%s</p>\n",
-                          VerdictClass(board.passed()), Markup(Headline(board)),
-                          Markup(board.runtime()), Markup(board.bundle_sha256()),
-                          Markup(board.failure()));
+    absl::StrAppendFormat(
+        &html, "<h1 class=%s>%s</h1><p class=note>%s<br>Bundle %s</p><p>%s</p><p>%s</p>\n",
+        VerdictClass(board.passed()), Markup(Headline(board)), Markup(board.runtime()),
+        Markup(board.bundle_sha256()), Markup(board.failure()), Markup(board.device_check()));
     for (const report::Case& result : board.cases()) html += CaseSection(result);
   }
   return html;

@@ -91,6 +91,7 @@ void PrintHidden(const report::Case& result) {
 void PrintVerification(const report::Verification& verification) {
   PrintVerdict(Headline(verification), verification.passed());
   if (!verification.failure().empty()) PrintLine(verification.failure());
+  if (!verification.device_check().empty()) PrintLine(verification.device_check());
   if (verification.cases().empty()) return;
   for (const report::Case& result : verification.cases()) {
     for (const std::string& finding : Findings(result))
@@ -103,6 +104,24 @@ void PrintVerification(const report::Verification& verification) {
   PrintHidden(example);
   PrintLine(absl::StrCat("Bundle ", verification.bundle_sha256().substr(0, 12), " on ",
                          verification.runtime(), ", against ", example.references()));
+}
+
+bool FailsInInt8(const report::Case& result) {
+  return std::ranges::any_of(result.tensors(), [](const report::Tensor& tensor) {
+    return !tensor.passed() && tensor.precision() == "int8";
+  });
+}
+
+// Float references cannot tell a faulty device from a costly quantisation. The stored answers can.
+absl::StatusOr<std::string> CheckDevice(Endpoint& endpoint) {
+  ASSIGN_OR_RETURN(const v1::DescribeResponse::Model model, endpoint.Describe());
+  if (model.manifest().answers().empty()) return "";
+  for (int i = 0; i < model.manifest().answers_size(); ++i) {
+    const absl::StatusOr<report::Case> result = endpoint.VerifyStored(i, {});
+    if (!result.ok() || !result->passed())
+      return "The device fails the bundle's stored answers too. Verify without cases to see how";
+  }
+  return "The device gives the bundle's stored answers, so suspect quantisation or the references";
 }
 
 absl::Status VerifyCases(const ModelArguments& where, const Path& cases,
@@ -129,6 +148,9 @@ absl::Status VerifyCases(const ModelArguments& where, const Path& cases,
     ASSIGN_OR_RETURN(Case to_verify, ReadCase(path, endpoint->interface()));
     ASSIGN_OR_RETURN(report::Case result, endpoint->Verify(std::move(to_verify), criteria));
     (*verification.add_cases() = std::move(result)).set_name(Printable(LastPart(path).string()));
+  }
+  if (std::ranges::any_of(verification.cases(), FailsInInt8)) {
+    ASSIGN_OR_RETURN(*verification.mutable_device_check(), CheckDevice(*endpoint));
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,6 @@
 """From ONNX through the converter and the Horizon driver, on stand-ins and the vendor's tools."""
 
+import hashlib
 import json
 import subprocess
 
@@ -40,6 +41,28 @@ def test_the_demos_model_converts_once_and_verifies(project):
     if project.target != "rdk-s100":
         stored = project.seam("verify", project.bundle)
         assert stored.returncode == 0 and "exact answers" in stored.stdout, stored.stdout
+
+
+def test_a_failure_in_int8_says_whether_the_device_is_at_fault(chain):
+    def verify(*flags):
+        return chain.seam("verify", chain.bundle, chain.cases, *flags).stdout
+
+    chain.pack()
+    assert "stored answers" not in verify()
+    strict = ("--tolerance", "*=l2:1e-6")
+    assert "gives the bundle's stored answers" in verify(*strict)
+
+    # Another model's converted file stands for a device that computes something else.
+    compiled = chain.bundle.rename(chain.folder / "compiled.seam")
+    write_model(chain.model, CHAIN.replace("Tanh", "Sigmoid"))
+    chain.pack()
+    [right], [wrong] = (bundle.glob("*.bin") for bundle in (compiled, chain.bundle))
+    digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in (right, wrong)]
+    manifest = compiled / "manifest.txtpb"
+    manifest.write_text(manifest.read_text().replace(*digests))
+    wrong.replace(right)
+    chain.bundle = compiled
+    assert "fails the bundle's stored answers too" in verify(*strict)
 
 
 @pytest.mark.qemu
