@@ -38,6 +38,7 @@ foreach(form neon scalar)
     ../runtime/kernels/requantize.cc)
   set_target_properties(boundary_${form} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
   target_link_libraries(boundary_${form} PRIVATE seam_runtime hwy::hwy)
+  target_link_options(boundary_${form} PRIVATE -no-pie)
 endforeach()
 
 target_compile_options(boundary_scalar PRIVATE

@@ -89,7 +89,7 @@ def minilm_row(folder: Path, rounds: int) -> None:
             limits[f"batches of {size}, {at_once} at once"] = partial(
                 in_process, session, at_once, minilm.sorted_batches(requests, size)
             )
-    best = max((trial := medians(1, limits)), key=lambda name: trial[name])
+    best = max((trial := medians(3, limits)), key=lambda name: trial[name])
     flags = ("--samples", write_samples(folder, requests), "--concurrency", 16, "--seconds", 4)
     with serve(model) as daemon, serve_on_triton(model, CORES) as triton:
         rates = medians(
@@ -252,6 +252,8 @@ def start_row(folder: Path, rounds: int) -> None:
 def neon_row(_folder: Path, _rounds: int) -> None:
     def instructions(form: str, kernel: str) -> int:
         tracing = [*BOARD[:-1], "-one-insn-per-tb", "-d", "exec,nochain", "-D", "/dev/stdout"]
+        # Only the program lies this low. Tracing the loader would take minutes.
+        tracing += ["-dfilter", "0..0xffffffff"]
         with subprocess.Popen(
             [*tracing, ROOT / f"build/board/bin/boundary_{form}", kernel], stdout=subprocess.PIPE
         ) as qemu:

@@ -19,8 +19,8 @@ namespace seam {
 struct Boundary {
   static Tensor Int8Nhwc(int64_t channels, std::vector<float> scales) {
     const Tensor stored = Tensor::Allocate(DType::kInt8, {1, 80, 80, channels});
-    for (int64_t i = 0; i < stored.size(); ++i)
-      stored.elements<int8_t>()[i] = static_cast<int8_t>(i * 37);
+    std::ranges::generate(stored.elements<int8_t>(),
+                          [i = 0]() mutable { return static_cast<int8_t>(37 * i++); });
     return {{DType::kInt8,
              {1, channels, 80, 80},
              {6400 * channels, 1, 80 * channels, channels},
