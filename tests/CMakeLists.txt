@@ -38,6 +38,7 @@ foreach(form neon scalar)
     ../runtime/kernels/requantize.cc)
   set_target_properties(boundary_${form} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
   target_link_libraries(boundary_${form} PRIVATE seam_runtime hwy::hwy)
+  # At a fixed low address, the emulator can trace the program and skip the loader.
   target_link_options(boundary_${form} PRIVATE -no-pie)
 endforeach()
 

@@ -112,15 +112,24 @@ bool FailsInInt8(const report::Case& result) {
   });
 }
 
+absl::Status VerifyStoredAnswers(Endpoint& endpoint, const v1::DescribeResponse::Model& model,
+                                 const report::Criteria& criteria,
+                                 report::Verification& verification) {
+  for (int i = 0; i < model.manifest().answers_size(); ++i) {
+    ASSIGN_OR_RETURN(report::Case result, endpoint.VerifyStored(i, criteria));
+    (*verification.add_cases() = std::move(result)).set_name(model.manifest().answers(i));
+  }
+  return absl::OkStatus();
+}
+
 // Float references cannot tell a faulty device from a costly quantisation. The stored answers can.
 absl::StatusOr<std::string> CheckDevice(Endpoint& endpoint) {
   ASSIGN_OR_RETURN(const v1::DescribeResponse::Model model, endpoint.Describe());
-  if (model.manifest().answers().empty()) return "";
-  for (int i = 0; i < model.manifest().answers_size(); ++i) {
-    const absl::StatusOr<report::Case> result = endpoint.VerifyStored(i, {});
-    if (!result.ok() || !result->passed())
-      return "The device fails the bundle's stored answers too. Verify without cases to see how";
-  }
+  report::Verification stored;
+  RETURN_IF_ERROR(VerifyStoredAnswers(endpoint, model, {}, stored));
+  if (stored.cases().empty()) return "";
+  if (!std::ranges::all_of(stored.cases(), &report::Case::passed))
+    return "The device fails the bundle's stored answers too. Verify without cases to see how";
   return "The device gives the bundle's stored answers, so suspect quantisation or the references";
 }
 
@@ -135,11 +144,7 @@ absl::Status VerifyCases(const ModelArguments& where, const Path& cases,
           "give cases: only a bundle for an int8 device stores the answers that this device must "
           "give");
     }
-    for (int i = 0; i < model.manifest().answers_size(); ++i) {
-      ASSIGN_OR_RETURN(report::Case result, endpoint->VerifyStored(i, criteria));
-      (*verification.add_cases() = std::move(result)).set_name(model.manifest().answers(i));
-    }
-    return absl::OkStatus();
+    return VerifyStoredAnswers(*endpoint, model, criteria, verification);
   }
   ASSIGN_OR_RETURN(const std::vector<Path> paths, FindCases(cases, endpoint->interface()));
   for (const Path& path : paths) {
@@ -150,7 +155,11 @@ absl::Status VerifyCases(const ModelArguments& where, const Path& cases,
     (*verification.add_cases() = std::move(result)).set_name(Printable(LastPart(path).string()));
   }
   if (std::ranges::any_of(verification.cases(), FailsInInt8)) {
-    ASSIGN_OR_RETURN(*verification.mutable_device_check(), CheckDevice(*endpoint));
+    // An error here must not cost the results above.
+    const absl::StatusOr<std::string> check = CheckDevice(*endpoint);
+    verification.set_device_check(
+        check.ok() ? *check
+                   : absl::StrCat("The stored answers did not run: ", check.status().message()));
   }
   return absl::OkStatus();
 }
