@@ -91,6 +91,11 @@ absl::StatusOr<TemporaryFolder> MakeScratchFolder();
 // The entries that are not hidden, with "case2" before "case10".
 absl::StatusOr<std::vector<Path>> ListFolder(const Path& folder);
 
+// The same, with none for what is not a folder that can be read.
+inline std::vector<Path> EntriesOf(const Path& folder) {
+  return ListFolder(folder).value_or(std::vector<Path>());
+}
+
 // Differs between files, and between a file and what later takes its place.
 std::string IdentityOf(const Path& path);
 

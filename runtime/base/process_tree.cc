@@ -20,7 +20,7 @@ namespace {
 // The children of each process, apart from those that have ended.
 std::map<pid_t, std::vector<pid_t>> RunningChildrenByParent() {
   std::map<pid_t, std::vector<pid_t>> children;
-  for (const Path& folder : ListFolder("/proc").value_or(std::vector<Path>())) {
+  for (const Path& folder : EntriesOf("/proc")) {
     pid_t process = 0;
     if (!absl::SimpleAtoi(folder.filename().string(), &process)) continue;
     // The line is "PID (NAME) STATE PARENT ...", and the name may hold anything.

@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/util/json_util.h"
@@ -47,7 +48,8 @@ bool IsUtf8(absl::string_view text) {
 }  // namespace
 
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes) {
-  std::string text(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
+  std::string text =
+      absl::StrReplaceAll(absl::StripPrefix(bytes, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
   if (IsUtf8(text) && !absl::StrContains(text, '\0')) return text;
   return InvalidArgument("it is not UTF-8 text; save it as UTF-8");
 }

@@ -11,7 +11,8 @@
 
 namespace seam {
 
-// A text file's content, without the mark that Windows editors put first. Only UTF-8 is text.
+// A text file's content, without the mark that Windows editors put first, and with
+// every kind of line end as "\n". Only UTF-8 is text.
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes);
 
 // Quoted and escaped.

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/util/json_util.h"
 #include "runtime/base/text.h"
@@ -47,9 +46,7 @@ absl::Status ParseText(absl::string_view text, google::protobuf::Message& messag
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(100);
   parser.AllowUnknownField(unknown == UnknownFields::kSkip);
-  // An old Mac ends a line with a return alone, after which a comment would hide the whole rest.
-  const std::string lines = absl::StrReplaceAll(content, {{"\r\n", "\n"}, {"\r", "\n"}});
-  return parser.ParseFromString(lines, &message) ? absl::OkStatus() : InvalidArgument(error.text);
+  return parser.ParseFromString(content, &message) ? absl::OkStatus() : InvalidArgument(error.text);
 }
 
 }  // namespace seam

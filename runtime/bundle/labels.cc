@@ -1,7 +1,6 @@
 #include "runtime/bundle/labels.h"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "runtime/base/status.h"
 #include "runtime/base/text.h"
@@ -11,8 +10,7 @@ namespace seam {
 absl::StatusOr<std::vector<std::string>> ReadLabels(const Path& path) {
   SEAM_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   SEAM_ASSIGN_OR_RETURN(const std::string text, Annotate(DecodeText(bytes), path.string()));
-  const std::string lines =
-      absl::StrReplaceAll(absl::StripTrailingAsciiWhitespace(text), {{"\r\n", "\n"}, {"\r", "\n"}});
+  const absl::string_view lines = absl::StripTrailingAsciiWhitespace(text);
   if (lines.empty()) return InvalidArgument(path.string(), " is empty");
   return absl::StrSplit(lines, '\n');
 }

@@ -69,8 +69,7 @@ const ValueSpec* SpecOfFile(const Path& file, const std::vector<ValueSpec>& spec
 std::vector<Path> FilesOfCase(const Path& folder) {
   std::vector<Path> files;
   for (const char* part : {"", "input", "inputs", "output", "outputs", "expected"}) {
-    std::ranges::copy_if(ListFolder(folder / part).value_or(std::vector<Path>()),
-                         std::back_inserter(files), IsValueFile);
+    std::ranges::copy_if(EntriesOf(folder / part), std::back_inserter(files), IsValueFile);
   }
   return files;
 }
@@ -96,8 +95,7 @@ void AddFilesBelow(const Path& path, int depth, std::vector<Path>& files) {
     files.push_back(path);
     return;
   }
-  for (const Path& entry : ListFolder(path).value_or(std::vector<Path>()))
-    AddFilesBelow(entry, depth + 1, files);
+  for (const Path& entry : EntriesOf(path)) AddFilesBelow(entry, depth + 1, files);
 }
 
 // How surely a file is a sample, from 0 for not at all. Only the surest kind in a folder is taken.

@@ -40,9 +40,7 @@ bool CountsFromZero(absl::string_view line) {
 class TextTensorParser {
  public:
   absl::StatusOr<TextTensor> Parse(absl::string_view text) && {
-    // An old Mac ends a line with a return alone.
-    const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
-    for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
+    for (const absl::string_view line : absl::StrSplit(text, '\n')) {
       ++line_number_;
       SEAM_RETURN_IF_ERROR(Annotate(ReadLine(WithoutComment(line)), "line ", line_number_));
     }

@@ -49,8 +49,7 @@ absl::StatusOr<Bundle> Engine::OpenBundle(const Path& path) {
   const ConvertedFile file = ConvertedFile::Parse(path);
   if (!Exists(file.path)) {
     std::vector<std::string> beside;
-    for (const Path& other : ListFolder(path.has_parent_path() ? path.parent_path() : ".")
-                                 .value_or(std::vector<Path>()))
+    for (const Path& other : EntriesOf(path.has_parent_path() ? path.parent_path() : "."))
       beside.push_back(other.filename());
     return absl::NotFoundError(absl::StrCat(path.string(), ": No such file or directory",
                                             Suggestion(path.filename().string(), beside)));

@@ -26,7 +26,7 @@ struct MemoryPlan {
         max_unsent(std::min(budget / 16, int64_t{64} << 20)) {}
 
   int64_t total;
-  // For the bytes that gRPC is still receiving. It keeps that count itself.
+  // For the messages that are still arriving.
   int64_t transport;
   // For all the rest: weights, requests, runs, and replies until they have been sent.
   std::shared_ptr<MemoryBudget> work;

@@ -23,10 +23,6 @@ bool IsModel(const Path& path) {
          DriverOfFile(path) != nullptr;
 }
 
-std::vector<Path> EntriesOf(const Path& folder) {
-  return ListFolder(folder).value_or(std::vector<Path>());
-}
-
 // The subfolders whose names are numbers.
 std::map<uint64_t, Path> VersionsIn(const Path& folder) {
   std::map<uint64_t, Path> versions;

@@ -98,7 +98,7 @@ absl::StatusOr<std::unique_ptr<Repository>> Repository::Open(Engine& engine,
 // Of pushes that a crash cut short. One that is in use is another daemon's.
 void Repository::RemoveLeftovers() const {
   if (folder_.empty()) return;
-  for (const Path& pushed : ListFolder(folder_ / kPushedFolder).value_or(std::vector<Path>())) {
+  for (const Path& pushed : EntriesOf(folder_ / kPushedFolder)) {
     if (!TemporaryFolder::IsInUse(pushed)) RemoveUnlessLinked(pushed);
   }
 }

@@ -31,9 +31,11 @@ int Milliseconds(absl::Duration time) {
   return static_cast<int>(std::min<int64_t>(absl::ToInt64Milliseconds(time), INT_MAX));
 }
 
-void LimitMemory(const MemoryPlan& memory, grpc::ServerBuilder& builder) {
-  // Past its quota, gRPC ends calls with RESOURCE_EXHAUSTED until it is within it again.
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(memory.transport));
+void LimitMemory(const MemoryPlan& memory, const Listener& listener, grpc::ServerBuilder& builder) {
+  // Passing gRPC's quota closes every idle connection, so where Inflow can count the bytes the
+  // quota is only a last resort.
+  const int64_t quota = listener.counts_bytes() ? 2 * memory.transport : memory.transport;
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(quota));
   builder.SetMaxReceiveMessageSize(-1);  // ParseMessage has the limit, and says which it is.
   builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
   // A stream that is not being read holds one window of bytes, so the window must not grow. A
@@ -92,16 +94,18 @@ void Drain(grpc::Server& server, OpenCalls& calls) {
 absl::Status Serve(const DaemonOptions& options, Backend& backend) {
   static std::counting_semaphore<> stop(0);
   OnInterrupt([](int) { stop.release(); });
-  OpenCalls calls(options.stall_timeout);
+  SEAM_ASSIGN_OR_RETURN(const std::unique_ptr<Listener> listener,
+                        Listener::Open(options.listen, options.max_connections));
+  Inflow inflow(backend.memory.transport,
+                [&listener](const std::string& peer) { return listener->CounterFor(peer); });
+  OpenCalls calls(options.stall_timeout, inflow);
   grpc::ServerBuilder builder;
   Router router(backend, calls, builder);
-  LimitMemory(backend.memory, builder);
+  LimitMemory(backend.memory, *listener, builder);
   LimitSilence(options.stall_timeout, builder);
   const auto acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
       backend.access.transport());
-  SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Listener> listener,
-                        Listener::Open(options.listen, options.max_connections));
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr)
     return absl::UnavailableError("gRPC does not start; are the TLS files PEM?");
@@ -112,7 +116,7 @@ absl::Status Serve(const DaemonOptions& options, Backend& backend) {
     while (!end.stop_requested()) {
       calls.Review();
       trimmer.Tick();
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
   });
   listener->Start([&acceptor](int socket) {
@@ -122,7 +126,7 @@ absl::Status Serve(const DaemonOptions& options, Backend& backend) {
   });
   spdlog::info("listening on {}", listener->address());
   Supervise(*listener, backend.repository, stop);
-  listener.reset();
+  listener->Stop();
   Drain(*server, calls);
   router.Stop();
   return absl::OkStatus();

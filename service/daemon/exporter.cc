@@ -18,6 +18,7 @@
 #include "runtime/serve/model.h"
 #include "runtime/serve/statistics.h"
 #include "service/core/describe.h"
+#include "service/daemon/host_port.h"
 #include "spdlog/spdlog.h"
 
 namespace seam {
@@ -176,13 +177,12 @@ absl::StatusOr<std::shared_ptr<void>> ExportMetrics(const std::string& address,
         }
         return httplib::Server::HandlerResponse::Handled;
       });
-  std::string host;
+  const std::optional<HostPort> wanted = HostPort::Parse(address);
   int port = -1;
-  RE2::FullMatch(address, R"(\[?(.+?)\]?:(\d{1,5}))", &host, &port);
-  if (port == 0) {
-    port = server->bind_to_any_port(host);
-  } else if (port > UINT16_MAX || (port > 0 && !server->bind_to_port(host, port))) {
-    port = -1;
+  if (wanted && wanted->port == 0) {
+    port = server->bind_to_any_port(wanted->host);
+  } else if (wanted && server->bind_to_port(wanted->host, wanted->port)) {
+    port = wanted->port;
   }
   if (port < 0) {
     return absl::UnavailableError(absl::StrCat("cannot serve metrics on ", address,

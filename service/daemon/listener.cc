@@ -10,16 +10,20 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstring>
 #include <filesystem>
+#include <ranges>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "re2/re2.h"
 #include "runtime/base/status.h"
+#include "service/daemon/host_port.h"
 #include "spdlog/spdlog.h"
 
 namespace seam {
@@ -51,12 +55,25 @@ bool WaitFor(const Socket& socket, int16_t event) {
   return poll(&wanted, 1, kMilliseconds) == 1;
 }
 
-// Whether the other end of a TCP connection has sent nothing at all.
-bool HasNeverSpoken(int descriptor) {
+// It is known only of a TCP connection.
+std::optional<int64_t> BytesReceived(int descriptor) {
   tcp_info info{};
   socklen_t size = sizeof(info);
-  return getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-         info.tcpi_bytes_received == 0;
+  if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return std::nullopt;
+  return info.tcpi_bytes_received;
+}
+
+bool HasNeverSpoken(int descriptor) { return BytesReceived(descriptor) == 0; }
+
+// "HOST:PORT" in numbers and without brackets. It is empty for a Unix socket.
+std::string PeerName(const SocketAddress& peer) {
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  if (peer.storage.ss_family == AF_UNIX ||
+      getnameinfo(peer.get(), peer.size, host.data(), host.size(), port.data(), port.size(),
+                  NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+    return "";
+  return absl::StrCat(absl::StripPrefix(host.data(), "::ffff:"), ":", port.data());
 }
 
 // The port lies at the same place in both families.
@@ -72,25 +89,23 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& addr
   listener->address_ = address;
   listener->max_connections_ = std::min<rlim_t>(max_connections, DescriptorsForConnections());
   std::string path;
-  std::string host;
-  std::string port;
   absl::Status status = InvalidArgument("expected HOST:PORT or unix:PATH");
   if (RE2::FullMatch(address, "unix:(?://)?(.+)", &path)) {
     status = listener->BindUnix(path);
-  } else if (RE2::FullMatch(address, R"(\[?(.+?)\]?:(\d{1,5}))", &host, &port) &&
-             std::stoi(port) <= UINT16_MAX) {
-    status = listener->BindTcp(host, port);
+  } else if (const std::optional<HostPort> wanted = HostPort::Parse(address)) {
+    status = listener->BindTcp(wanted->host, absl::StrCat(wanted->port));
   }
   SEAM_RETURN_IF_ERROR(Annotate(status, "cannot listen on ", address));
   return listener;
 }
 
-Listener::~Listener() {
+void Listener::Stop() {
   thread_.request_stop();
   for (const Socket& socket : sockets_)
     shutdown(socket.get(), SHUT_RDWR);  // This wakes the thread.
   if (thread_.joinable()) thread_.join();
-  if (!unix_path_.empty()) unlink(unix_path_.c_str());
+  sockets_.clear();
+  if (!unix_path_.empty()) unlink(std::exchange(unix_path_, "").c_str());
 }
 
 absl::Status Listener::Bind(const SocketAddress& address) {
@@ -144,7 +159,7 @@ absl::Status Listener::BindTcp(const std::string& host, const std::string& port)
     if (!sockets_.empty()) bound = sockets_.front().LocalAddress();
   }
   if (sockets_.empty()) return failure;
-  address_ = absl::StrCat(absl::StripSuffix(address_, port), ntohs(PortOf(bound)));
+  address_ = absl::StrCat(address_.substr(0, address_.rfind(':') + 1), ntohs(PortOf(bound)));
   return absl::OkStatus();
 }
 
@@ -161,7 +176,8 @@ void Listener::Start(Handler handler) {
 }
 
 void Listener::Accept(const Socket& listening, Handler& handler) {
-  Socket socket(accept4(listening.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  SocketAddress peer;
+  Socket socket(accept4(listening.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (socket.get() < 0) {
     // Out of descriptors or memory, the connection stays in the queue until some are free.
     if (errno != EAGAIN && errno != EINVAL)
@@ -176,11 +192,30 @@ void Listener::Accept(const Socket& listening, Handler& handler) {
   if (Socket high(fcntl(socket.get(), F_DUPFD_CLOEXEC, FD_SETSIZE)); high.get() >= 0)
     socket = std::move(high);
   SetOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  connections_.push_back({socket.get(), InodeOf(socket.get())});
+  {
+    const MutexLock lock(&mutex_);
+    connections_.push_back({socket.get(), InodeOf(socket.get()), PeerName(peer)});
+  }
   handler(socket.Release());
 }
 
+Inflow::ByteCounter Listener::CounterFor(const std::string& peer) {
+  // gRPC writes "ipv4:10.0.0.1:80" and "ipv6:%5B::1%5D:80".
+  const std::string name = absl::StrReplaceAll(
+      peer, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", ""}, {"%5D", ""}, {"%25", "%"}});
+  const MutexLock lock(&mutex_);
+  for (const Connection& connection : std::views::reverse(connections_)) {
+    if (connection.peer != name) continue;
+    return [connection]() -> std::optional<int64_t> {
+      const std::optional<int64_t> bytes = BytesReceived(connection.descriptor);
+      return InodeOf(connection.descriptor) == connection.inode ? bytes : std::nullopt;
+    };
+  }
+  return [] { return std::nullopt; };
+}
+
 bool Listener::MakeRoom() {
+  const MutexLock lock(&mutex_);
   if (connections_.size() < max_connections_) return true;
   std::erase_if(connections_, [](const Connection& connection) {
     return InodeOf(connection.descriptor) != connection.inode;

@@ -12,7 +12,9 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "runtime/base/mutex.h"
 #include "service/daemon/socket.h"
+#include "service/grpc/server/inflow.h"
 
 namespace seam {
 
@@ -28,14 +30,22 @@ class Listener {
   static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& address,
                                                         int max_connections);
 
-  // Stops accepting, and removes the file of a Unix socket.
-  ~Listener();
+  ~Listener() { Stop(); }
 
   // With the real port in place of 0.
   const std::string& address() const { return address_; }
 
   // Accepts on a thread of its own from now on.
   void Start(Handler handler);
+
+  // Stops accepting, and removes the file of a Unix socket.
+  void Stop();
+
+  // Linux does not count the bytes of a Unix socket.
+  bool counts_bytes() const { return unix_path_.empty(); }
+
+  // For the connection whose other end gRPC calls `peer`. Thread-safe.
+  Inflow::ByteCounter CounterFor(const std::string& peer);
 
   // Whether a connection that is made now is accepted and then attended to, within seconds.
   bool Answers() const;
@@ -45,6 +55,7 @@ class Listener {
   struct Connection {
     int descriptor;
     ino_t inode;
+    std::string peer;
   };
 
   Listener() = default;
@@ -60,7 +71,8 @@ class Listener {
   std::string unix_path_;
   size_t max_connections_ = 0;
   std::vector<Socket> sockets_;
-  std::vector<Connection> connections_;  // Oldest first. Only the thread touches them.
+  Mutex mutex_;
+  std::vector<Connection> connections_ ABSL_GUARDED_BY(mutex_);  // Oldest first.
   std::jthread thread_;
 };
 

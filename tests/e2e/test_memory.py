@@ -66,6 +66,18 @@ def test_large_messages_stay_within_the_budget_which_then_goes_back(four):
             wait_until(lambda: daemon.memory() - idle < 40, seconds=10)
 
 
+def test_oversized_messages_cost_other_clients_nothing(four):
+    with (
+        serve(four, "--max-memory-mb", 1024) as daemon,
+        unruly.idle_connections(daemon.address, 1, unruly.GREETING) as [bystander],
+    ):
+        assert status_of(daemon.address, megabytes(600)) == "RESOURCE_EXHAUSTED"
+        bystander.settimeout(0.2)
+        with pytest.raises(TimeoutError):  # A closed connection would end the loop.
+            while bystander.recv(4096):
+                pass
+
+
 def test_a_caller_without_the_token_is_refused_before_its_message_is_read(four, tmp_path):
     (tmp_path / "token").write_text("0123456789")
     with serve(four, "--token-file", tmp_path / "token") as daemon:

@@ -27,7 +27,7 @@ absl::StatusOr<std::shared_ptr<const Buffer>> WorkAreas::For(const Path& om_file
 
   const Path folder = om_file.parent_path();
   if (Bundle::IsBundle(folder)) {
-    for (const Path& other : ListFolder(folder).value_or(std::vector<Path>())) {
+    for (const Path& other : EntriesOf(folder)) {
       if (other.extension() == ".om" && other != om_file)
         bytes = std::max(bytes, BytesNeededBy(other));
     }

@@ -42,9 +42,15 @@ void OpenCalls::Review() {
     calls.assign(calls_.begin(), calls_.end());
   }
   const absl::Time now = Clock::Steady().Now();
+  std::set<std::string> awaited;
   for (const std::shared_ptr<Call>& call : calls) {
     call->OnReview();
     call->EndIfStalled(now, stall_timeout_, draining_);
+    if (call->IsReading()) awaited.insert(call->peer_);
+  }
+  const std::set<std::string> excess = inflow_.Review(awaited);
+  for (const std::shared_ptr<Call>& call : calls) {
+    if (excess.contains(call->peer_) && call->IsReading()) call->EndForLackOfRoom();
   }
 }
 
@@ -124,6 +130,11 @@ void Call::Answer(const google::protobuf::Message& last) {
 }
 
 void Call::OnReadDone(bool ok) {
+  if (ok) {
+    open_calls_->inflow_.OnMessage(peer_, static_cast<int64_t>(incoming_.Length()));
+  } else {
+    open_calls_->inflow_.OnReadFailed(peer_);
+  }
   {
     const MutexLock lock(&mutex_);
     reading_since_.reset();
@@ -158,6 +169,17 @@ void Call::OnWriteDone(bool ok) {
   } else {
     End(absl::CancelledError());
   }
+}
+
+bool Call::IsReading() {
+  const MutexLock lock(&mutex_);
+  return reading_since_.has_value() && !ended_;
+}
+
+void Call::EndForLackOfRoom() {
+  End(absl::ResourceExhaustedError(absl::StrCat(
+      "there is no room for the message now, or it is larger than the limit of ",
+      backend_.memory.max_message >> 20, " MiB; see --max-message-mb and --max-memory-mb")));
 }
 
 void Call::EndIfStalled(absl::Time now, absl::Duration timeout, bool draining) {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -13,6 +14,7 @@
 #include "runtime/base/mutex.h"
 #include "service/grpc/server/backend.h"
 #include "service/grpc/server/caller.h"
+#include "service/grpc/server/inflow.h"
 #include "service/grpc/server/messages.h"
 
 namespace seam {
@@ -25,9 +27,11 @@ class OpenCalls {
   // A stream that has nothing under way may wait this many times as long as a stalled message.
   static constexpr int kIdleFactor = 10;
 
-  explicit OpenCalls(absl::Duration stall_timeout) : stall_timeout_(stall_timeout) {}
+  OpenCalls(absl::Duration stall_timeout, Inflow& inflow)
+      : stall_timeout_(stall_timeout), inflow_(inflow) {}
 
-  // Ends the calls whose clients have stalled or been idle for too long. It is to be called often.
+  // Ends the calls whose clients have stalled, been idle for too long, or are sending more than
+  // there is room for. It is to be called often.
   void Review();
 
   // Returns once no call is left, or at the end of `patience`. From its start on, new calls are
@@ -45,6 +49,7 @@ class OpenCalls {
   void OnDestroyed();
 
   const absl::Duration stall_timeout_;
+  Inflow& inflow_;
   std::atomic<bool> draining_ = false;
   Mutex mutex_;
   std::condition_variable became_empty_;
@@ -61,6 +66,7 @@ class Call : public std::enable_shared_from_this<Call> {
   Call(Backend& backend, std::shared_ptr<Exchange> exchange)
       : backend_(backend),
         exchange_(std::move(exchange)),
+        peer_(exchange_->context.peer()),
         caller_(*exchange_),
         memory_(backend.memory.work) {}
   virtual ~Call();
@@ -106,6 +112,8 @@ class Call : public std::enable_shared_from_this<Call> {
   friend class OpenCalls;
 
   void EndIfStalled(absl::Time now, absl::Duration timeout, bool draining);
+  bool IsReading();
+  void EndForLackOfRoom();
 
   void OnReadDone(bool ok);
   void Handle(bool has_message);
@@ -114,6 +122,7 @@ class Call : public std::enable_shared_from_this<Call> {
 
   Backend& backend_;
   std::shared_ptr<Exchange> exchange_;
+  const std::string peer_;
   Caller caller_;
   Reservation memory_;
   OpenCalls* open_calls_ = nullptr;
