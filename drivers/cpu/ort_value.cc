@@ -39,6 +39,9 @@ void DescribeType(const OrtTypeInfo* type, Port& port) {
     const std::vector<int64_t> shape = tensor.GetShape();
     port.layout.dtype = DTypeFromOnnx(tensor.GetElementType());
     port.layout.shape.assign(shape.begin(), shape.end());
+    std::vector<const char*> names(shape.size());
+    tensor.GetSymbolicDimensions(names.data(), names.size());
+    port.axis_names.assign(names.begin(), names.end());
     port.any_rank = shape.empty();  // The runtime reports a scalar and an unknown rank alike.
   }
 }

@@ -25,6 +25,8 @@ std::string NameInLibrary(Setting setting) {
       return "rows";
     case Setting::kDevice:
       return "device";
+    case Setting::kFixedInputs:
+      return "fixed";
     case Setting::kImageDeviation:
       return "image.deviation";
     case Setting::kImageFit:
@@ -61,6 +63,8 @@ std::string NameInLibrary(Setting setting) {
       return "target";
     case Setting::kTolerance:
       return "tolerances";
+    case Setting::kTriedOperators:
+      return "tried_operators";
     case Setting::kWholeCommand:
       return "the same settings, and";
   }

@@ -19,6 +19,7 @@ enum class Setting : uint8_t {
   kDeclaredPadValues,
   kDeclaredRows,
   kDevice,
+  kFixedInputs,
   kImageDeviation,
   kImageFit,
   kImageFormat,
@@ -37,6 +38,7 @@ enum class Setting : uint8_t {
   kSaveBaseline,
   kTarget,
   kTolerance,
+  kTriedOperators,
   // All that the user has set, so that a remedy can be a command to paste.
   kWholeCommand,
 };

@@ -44,22 +44,6 @@ std::optional<int64_t> EvaluateVariable(const DimExpr::Variable& variable, const
   return b == 0 ? std::nullopt : std::optional(FloorDivide(*a, *b));
 }
 
-DimExpr::Bounds VariableBounds(const DimExpr::Variable& variable, const AxisSizes& limits) {
-  if (variable.kind == DimExpr::Kind::kAxis) {
-    const auto limit = limits.find(variable.axis);
-    return {0, limit == limits.end() ? 0x1p31 : static_cast<double>(limit->second)};
-  }
-  const DimExpr::Bounds a = variable.operands[0].GetBounds(limits);
-  const DimExpr::Bounds b = variable.operands[1].GetBounds(limits);
-  if (variable.kind == DimExpr::Kind::kMin) return {std::min(a.min, b.min), std::min(a.max, b.max)};
-  if (variable.kind == DimExpr::Kind::kMax) return {std::max(a.min, b.min), std::max(a.max, b.max)};
-  if (variable.kind == DimExpr::Kind::kBroadcast)
-    return {std::min(a.min, b.min), std::max(a.max, b.max)};
-  const double largest = std::max(-a.min, a.max);
-  if (a.min < 0 || b.min < 0) return {-largest, largest};
-  return {std::floor(a.min / std::max(b.max, 1.0)), std::floor(a.max / std::max(b.min, 1.0))};
-}
-
 }  // namespace
 
 DimExpr DimExpr::Axis(absl::string_view name) {
@@ -156,21 +140,6 @@ std::optional<int64_t> DimExpr::Evaluate(const AxisSizes& sizes) const {
   return sum;
 }
 
-DimExpr::Bounds DimExpr::GetBounds(const AxisSizes& limits) const {
-  Bounds sum{static_cast<double>(constant_), static_cast<double>(constant_)};
-  for (const auto& [product, coefficient] : terms_) {
-    Bounds term{static_cast<double>(coefficient), static_cast<double>(coefficient)};
-    for (const Factor& factor : product) {
-      const Bounds next = VariableBounds(*factor.variable, limits);
-      const auto [low, high] = std::minmax(
-          {term.min * next.min, term.min * next.max, term.max * next.min, term.max * next.max});
-      term = {low, high};
-    }
-    sum = {sum.min + term.min, sum.max + term.max};
-  }
-  return sum;
-}
-
 bool DimExpr::IsMonotonic() const {
   for (const auto& [product, coefficient] : terms_) {
     if (coefficient < 0) return false;
@@ -179,7 +148,7 @@ bool DimExpr::IsMonotonic() const {
       if (factor->kind == Kind::kQuotient && factor->operands[1].constant().value_or(0) < 1)
         return false;
       // A negative factor would turn the growth of the others round.
-      if (product.size() > 1 && VariableBounds(*factor.variable, {}).min < 0) return false;
+      if (product.size() > 1 && Of(factor).GetBounds().min < 0) return false;
     }
   }
   return true;

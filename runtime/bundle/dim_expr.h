@@ -35,6 +35,7 @@ class DimExpr {
  public:
   // The most that a size from a file may have, since products of sums grow exponentially.
   static constexpr size_t kMaxTerms = 256;
+  static constexpr size_t kMaxLength = 1 << 16;  // In characters.
 
   enum class Kind : uint8_t { kAxis, kQuotient, kMin, kMax, kBroadcast };
 
@@ -83,8 +84,9 @@ class DimExpr {
   // Empty if an axis has no size, or on a division by zero.
   std::optional<int64_t> Evaluate(const AxisSizes& sizes) const;
 
-  // Given that each axis lies between 0 and its limit, which is 2^31 where `limits` has none.
-  Bounds GetBounds(const AxisSizes& limits = {}) const;
+  // Given that each axis lies between its entries in `least` and `limits`. Where it has none, those
+  // are 0 and 2^31.
+  Bounds GetBounds(const AxisSizes& limits = {}, const AxisSizes& least = {}) const;
 
   // Whether its form shows that it never shrinks when an axis grows.
   bool IsMonotonic() const;

@@ -1,5 +1,6 @@
 #include <charconv>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "runtime/bundle/dim_expr.h"
@@ -16,15 +17,16 @@ class SizeParser {
 
   DimExpr Sum() {
     DimExpr sum = Product();
-    while (true) {
+    while (Expect(sum.terms().size() <= DimExpr::kMaxTerms)) {
       if (Consume("+")) {
-        sum = sum + Product();
+        sum = std::move(sum) + Product();
       } else if (Consume("-")) {
-        sum = sum - Product();
+        sum = std::move(sum) + Product() * -1;
       } else {
-        return sum;
+        break;
       }
     }
+    return sum;
   }
 
  private:
@@ -43,6 +45,9 @@ class SizeParser {
   }
 
   DimExpr Operand() {
+    constexpr int kMaxDepth = 512;
+    if (!Expect(++depth_ <= kMaxDepth)) return 0;
+    const absl::Cleanup leave = [this] { --depth_; };
     if (Consume("-")) return Operand() * -1;
     if (Consume("(")) return Closed(Sum());
     if (Consume("'")) {
@@ -87,12 +92,12 @@ class SizeParser {
 
   absl::string_view rest_;
   bool ok_ = true;
+  int depth_ = 0;
 };
 
 }  // namespace
 
 absl::StatusOr<DimExpr> DimExpr::Parse(absl::string_view text) {
-  constexpr size_t kMaxLength = 1024;  // Also bounds the recursion.
   if (text.size() > kMaxLength)
     return InvalidArgument("a size is longer than ", kMaxLength, " characters");
   SizeParser parser(text);

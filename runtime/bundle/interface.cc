@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "runtime/base/check.h"
 #include "runtime/base/text.h"
 #include "runtime/kernels/convert.h"
@@ -38,6 +39,10 @@ class AxisBinder {
     const auto* tensor = std::get_if<Tensor>(&value);
     if (tensor == nullptr) return absl::OkStatus();
     if (spec.ShapeAt(sizes_, tensor->shape()) != tensor->shape()) return Mismatch(spec, value);
+    if (spec.fixed && ToNumbers(*tensor) != ToNumbers(*spec.fixed)) {
+      return InvalidArgument("it was fixed at ", absl::StrJoin(ToNumbers(*spec.fixed), ","),
+                             " when the model was packed; send that, or leave it out");
+    }
     if (!spec.range) return absl::OkStatus();
     return CheckRange(*tensor, static_cast<double>(spec.range->min),
                       static_cast<double>(spec.range->max));
@@ -79,6 +84,10 @@ absl::StatusOr<NamedValues> InModelOrder(const std::vector<ValueSpec>& specs,
   NamedValues ordered;
   for (const ValueSpec& spec : specs) {
     const Value* value = FindValue(values, spec.name);
+    if (value == nullptr && spec.fixed) {
+      ordered.push_back({spec.name, *spec.fixed});
+      continue;
+    }
     if (value == nullptr && !spec.optional) {
       return InvalidArgument("input '", spec.name, "' is missing; expected ", spec.ToString());
     }

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/base/check.h"
 #include "runtime/io/image_tensor.h"
+#include "runtime/kernels/convert.h"
 
 namespace seam {
 namespace {
@@ -60,6 +61,12 @@ absl::StatusOr<ValueSpec> ValueSpec::Parse(const manifest::ValueInfo& info, cons
   }
   for (const manifest::Folding& folding : info.foldings())
     SEAM_RETURN_IF_ERROR(Annotate(AddFolding(folding, axes, spec), "'", spec.name, "'"));
+  if (!info.fixed().empty()) {
+    const Shape shape = spec.StaticShape();
+    if (spec.dtype == DType::kString || CheckedElementCount(shape).value_or(0) != info.fixed_size())
+      return InvalidArgument("'", spec.name, "': its fixed elements do not fill ", spec.ToString());
+    spec.fixed = FromNumbers(spec.dtype, shape, {info.fixed().data(), info.fixed().data() + info.fixed_size()});
+  }
   return spec;
 }
 

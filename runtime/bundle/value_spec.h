@@ -48,6 +48,7 @@ struct ValueSpec {
   bool uncroppable = false;
   std::optional<manifest::Image> image;
   std::optional<double> device_peak;
+  std::optional<Tensor> fixed;
 };
 
 // A view of the part that a run at `sizes` would have given, of a value from a padded run. It suits

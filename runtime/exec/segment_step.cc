@@ -42,6 +42,7 @@ SegmentStep::SegmentStep(const std::string& name, const checked::Operands& opera
       times_{.name = name, .place = kOwnCpu, .timeline = processors.timeline},
       fallback_times_{.name = name,
                       .place = absl::StrCat(kOwnCpu, ", for want of a converted shape"),
+ .is_fallback = true,
                       .timeline = processors.timeline} {}
 
 absl::StatusOr<std::shared_ptr<SegmentStep>> SegmentStep::Load(const std::string& name,

@@ -22,6 +22,7 @@ struct StepTimes {
   std::string name;
   std::string place;
   bool accelerated = false;
+  bool is_fallback = false;  // Of a device step, for the calls that fitted none of its variants.
   Timeline* timeline = nullptr;
   std::atomic<int64_t> calls = 0;
   std::atomic<int64_t> nanoseconds = 0;

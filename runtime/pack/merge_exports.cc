@@ -19,7 +19,7 @@
 #include "runtime/graph/ir/builder.h"
 #include "runtime/graph/ir/graph.h"
 #include "runtime/graph/ir/model_file.h"
-#include "runtime/graph/partition/size_builder.h"
+#include "runtime/graph/shapes/size_builder.h"
 #include "runtime/graph/shapes/inferred_type.h"
 #include "runtime/io/onnx_tensor.h"
 #include "runtime/kernels/convert.h"

@@ -1,12 +1,16 @@
 #include "runtime/pack/pack.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/ir/model_file.h"
+#include "runtime/pack/count_workload.h"
+#include "runtime/pack/file_difference.h"
 #include "runtime/pack/self_check.h"
 #include "runtime/pack/simplify.h"
 
@@ -26,9 +30,68 @@ absl::StatusOr<CheckResult> Check(const BatchedModel& model, const Bundle& bundl
   return CheckBundle(bundle, original, model.rounding, model.samples, cpu);
 }
 
-void AddWarning(const std::string& warning, Packing& packing) {
-  packing.warnings.push_back(warning);
-  packing.packed.plan.add_warnings(warning);
+// The runtime's own words for an operator that it lacks do not say what to do.
+absl::StatusOr<std::unique_ptr<Segment>> LoadOriginal(const onnx::ModelProto& model, Device& cpu) {
+  absl::StatusOr<std::unique_ptr<Segment>> loaded = LoadOnCpu(cpu, model);
+  const Node* unknown = nullptr;
+  ForEachNode(model.graph(), [&](const Node& node) {
+    const absl::string_view message = loaded.status().message();
+    if (absl::StrContains(message, absl::StrCat(":", node.op_type(), "(-1) is not a registered")) ||
+        absl::StrContains(message, absl::StrCat("No Op registered for ", node.op_type(), " ")))
+      unknown = &node;
+  });
+  if (unknown == nullptr) return loaded;
+  return InvalidArgument(
+      "the operator ", unknown->op_type(), unknown->domain().empty() ? "" : " of the domain ",
+      unknown->domain(), " is unknown to ONNX Runtime at opset ", OpsetOf(model),
+      ", so it could not even run on the CPU. Export the model with standard operators in its "
+      "place, define it as a function in the file, or cut the model before it");
+}
+
+// A float model that lies this far from its quantised file is another model.
+absl::Status CompareWithFile(Segment& changed, Segment& file, Packing& packing) {
+  constexpr double kLargestRelativeL2 = 0.5;
+  SEAM_ASSIGN_OR_RETURN(const auto differences, MeasureDifference(changed, file, packing.model));
+  const char* inputs = packing.model.samples.empty() ? ", which were made up" : "";
+  for (const report::Plan::Accuracy& difference : differences) {
+    const std::string text = absl::StrCat("beside the file's own answers, ", Describe(difference), inputs);
+    if (difference.relative_l2() > kLargestRelativeL2) return absl::InternalError(text);
+    *packing.findings.add_difference_from_file() = difference;
+    packing.findings.add_notes("In float32 " + text);
+  }
+  return absl::OkStatus();
+}
+
+// An error means that a sample is at fault.
+absl::Status CheckAgainstFile(Segment& file, Device& cpu, PackAttempt& attempt) {
+  Packing& packing = attempt.packing;
+  std::unique_ptr<Segment> changed;
+  if (packing.model.reference != nullptr) {
+    absl::StatusOr<std::unique_ptr<Segment>> loaded = LoadOnCpu(cpu, *packing.model.reference);
+    attempt.difference = loaded.status();
+    if (!loaded.ok()) return absl::OkStatus();
+    changed = *std::move(loaded);
+  }
+  SEAM_ASSIGN_OR_RETURN(const CheckResult result, Check(packing.model, packing.packed.bundle,
+                                                        changed != nullptr ? *changed : file, cpu));
+  packing.packed.bundle.manifest().set_unchecked(result.unchecked);
+  if (!result.unchecked.empty())
+    packing.findings.add_warnings("The bundle is unchecked: " + result.unchecked);
+  attempt.difference = result.difference;
+  if (result.difference.ok() && !packing.model.made_float.empty() && !packing.model.is_random)
+    attempt.difference = CompareWithFile(*changed, file, packing);
+  return absl::OkStatus();
+}
+
+// Completes the plan with what the check found, and with how the samples fare.
+absl::Status FinishPlan(const Packing& packing, Packed& packed) {
+  packed.plan.MergeFrom(packing.findings);
+  if (packing.model.samples.empty() || packed.original_nodes.empty()) return absl::OkStatus();
+  SEAM_ASSIGN_OR_RETURN(packed.workload.fallbacks,
+                        FindFallbacks(packed.bundle, packing.model.samples,
+                                      *packing.model.working.analysis_options.cpu));
+  packed.workload.WriteShares(packed.plan);
+  return absl::OkStatus();
 }
 
 // `original` is null if there is to be no check.
@@ -43,7 +106,9 @@ absl::StatusOr<PackAttempt> RunStages(onnx::ModelProto model, const PackOptions&
 
   const OmittedRewrites omissible{.attention_masks = batched.padding.has_attention_masks,
                                   .padding_masks = batched.padding.has_padding_masks,
-                                  .operator_rewrites = partitioned.has_operator_rewrites};
+                                  .operator_rewrites = partitioned.has_operator_rewrites,
+ .expansions = batched.has_expansions,
+ .float_weights = !batched.made_float.empty()};
   PackAttempt attempt{.packing = {.model = std::move(batched),
                                   .options = options,
                                   .packed = std::move(partitioned.packed)},
@@ -51,13 +116,7 @@ absl::StatusOr<PackAttempt> RunStages(onnx::ModelProto model, const PackOptions&
   if (original == nullptr) return attempt;
 
   options.progress("checking against the original");
-  Packing& packing = attempt.packing;
-  SEAM_ASSIGN_OR_RETURN(const CheckResult result,
-                        Check(packing.model, packing.packed.bundle, *original, cpu));
-  attempt.difference = result.difference;
-  packing.packed.bundle.manifest().set_unchecked(result.unchecked);
-  if (!result.unchecked.empty())
-    AddWarning("The bundle is unchecked: " + result.unchecked, packing);
+  SEAM_RETURN_IF_ERROR(CheckAgainstFile(*original, cpu, attempt));
   return attempt;
 }
 
@@ -66,6 +125,8 @@ std::string Describe(const OmittedRewrites& omitted) {
   if (omitted.attention_masks) kinds.emplace_back("the rewrites of attention masks");
   if (omitted.padding_masks) kinds.emplace_back("the masks for padding");
   if (omitted.operator_rewrites) kinds.emplace_back("the rewrites of operators for the device");
+  if (omitted.expansions) kinds.emplace_back("the expansions of fused operators, sizes and indices");
+  if (omitted.float_weights) kinds.emplace_back("the conversion to float32");
   return absl::StrJoin(kinds, " and ");
 }
 
@@ -75,17 +136,17 @@ std::vector<OmittedRewrites> WaysToOmit(const OmittedRewrites& omissible) {
   if (omissible.attention_masks) ways.push_back({.attention_masks = true});
   if (omissible.padding_masks) ways.push_back({.padding_masks = true});
   if (omissible.operator_rewrites) ways.push_back({.operator_rewrites = true});
+  if (omissible.expansions) ways.push_back({.expansions = true});
+  if (omissible.float_weights) ways.push_back({.float_weights = true});
   if (ways.size() > 1) ways.push_back(omissible);
   return ways;
 }
 
-}  // namespace
-
-absl::StatusOr<Packing> PackInStages(onnx::ModelProto model, const PackOptions& options,
-                                     Device& cpu) {
+absl::StatusOr<Packing> PackUntilChecked(onnx::ModelProto model, const PackOptions& options,
+                                         Device& cpu) {
   // Once the runtime has loaded it, the stages may take the graph to be well formed.
   options.progress("loading");
-  SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Segment> original, LoadOnCpu(cpu, model));
+  SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Segment> original, LoadOriginal(model, cpu));
   if (!options.check) {
     original.reset();
     SEAM_ASSIGN_OR_RETURN(PackAttempt only, RunStages(std::move(model), options, nullptr, cpu));
@@ -100,12 +161,20 @@ absl::StatusOr<Packing> PackInStages(onnx::ModelProto model, const PackOptions& 
     options.progress("trying without " + Describe(omitted));
     absl::StatusOr<PackAttempt> next = RunStages(model, plainer, original.get(), cpu);
     if (!next.ok() || !next->difference.ok()) continue;
-    AddWarning(absl::StrCat("Seam left out ", Describe(omitted), ", because with them ",
-                            first.difference.message()),
-               next->packing);
+    next->packing.findings.add_warnings(absl::StrCat(
+        "Seam left out ", Describe(omitted), ", because with them ", first.difference.message()));
     return std::move(next->packing);
   }
   return first.difference;
+}
+
+}  // namespace
+
+absl::StatusOr<Packing> PackInStages(onnx::ModelProto model, const PackOptions& options,
+                                     Device& cpu) {
+  SEAM_ASSIGN_OR_RETURN(Packing packing, PackUntilChecked(std::move(model), options, cpu));
+  SEAM_RETURN_IF_ERROR(FinishPlan(packing, packing.packed));
+  return packing;
 }
 
 absl::StatusOr<Packed> Pack(onnx::ModelProto model, const PackOptions& options, Device& cpu) {
@@ -119,14 +188,16 @@ absl::StatusOr<Packed> Repartition(const Packing& packing,
                         Partition(packing.model, packing.options, constraints));
   Packed& packed = partitioned.packed;
   packed.bundle.manifest().set_unchecked(packing.packed.bundle.manifest().unchecked());
-  for (const std::string& warning : packing.warnings) packed.plan.add_warnings(warning);
+  SEAM_RETURN_IF_ERROR(FinishPlan(packing, packed));
   return std::move(packed);
 }
 
 absl::Status CheckAgain(const onnx::ModelProto& original, const Packing& packing,
                         const Bundle& bundle, Device& cpu) {
   if (!packing.options.check) return absl::OkStatus();
-  SEAM_ASSIGN_OR_RETURN(const std::unique_ptr<Segment> loaded, LoadOnCpu(cpu, original));
+  const auto& changed = packing.model.reference;
+  SEAM_ASSIGN_OR_RETURN(const std::unique_ptr<Segment> loaded,
+                        LoadOnCpu(cpu, changed != nullptr ? *changed : original));
   SEAM_ASSIGN_OR_RETURN(const CheckResult result, Check(packing.model, bundle, *loaded, cpu));
   return result.difference;
 }

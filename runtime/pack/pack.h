@@ -1,9 +1,6 @@
 #ifndef SEAM_RUNTIME_PACK_PACK_H_
 #define SEAM_RUNTIME_PACK_PACK_H_
 
-#include <string>
-#include <vector>
-
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "onnx/onnx_pb.h"
@@ -26,7 +23,7 @@ namespace seam {
 struct Packing {
   BatchedModel model;
   PackOptions options;                // They omit the rewrites that failed the check.
-  std::vector<std::string> warnings;  // What the check had to say. They are in `packed` too.
+  report::Plan findings;  // What the check had to say. It is in `packed` too.
   Packed packed;
 };
 

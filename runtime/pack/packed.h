@@ -6,6 +6,7 @@
 
 #include "proto/report.pb.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/pack/work_shares.h"
 
 namespace seam {
 
@@ -13,6 +14,7 @@ namespace seam {
 struct Packed {
   Bundle bundle;
   report::Plan plan;
+  Workload workload;
 
   // For each node of a device step, the name of the original that it stands for.
   std::map<std::string, std::string> original_nodes;

@@ -12,9 +12,9 @@
 #include "runtime/base/status.h"
 #include "runtime/bundle/checked_manifest.h"
 #include "runtime/graph/batching/variants.h"
-#include "runtime/graph/partition/arithmetic.h"
 #include "runtime/graph/partition/placement.h"
 #include "runtime/graph/partition/steps.h"
+#include "runtime/pack/count_workload.h"
 
 namespace seam {
 namespace {
@@ -79,6 +79,7 @@ void DescribeBatching(const BatchedModel& model, std::span<const DeviceStep> ste
   for (const manifest::PaddedAxis& padded : batching.padded_axes()) summary.add_pads(padded.axis());
   *summary.mutable_reasons() = batching.reasons();
   for (const std::string& axis : AxesMostlyOnCpu(steps, batching, model.interface.axes, buckets)) {
+    if (SizeOfPictures(axis, model.interface) == buckets.at(axis).back()) continue;
     plan.add_warnings(absl::StrCat(
         "Only requests whose ", axis, " is ", absl::StrJoin(buckets.at(axis), " or "),
         " run wholly on the device. At any other size some device steps run on the CPU, because ",
@@ -129,7 +130,13 @@ absl::StatusOr<PartitionedModel> Partition(const BatchedModel& model, PackOption
   }
   SEAM_RETURN_IF_ERROR(WriteHidden(model.original_tensors, inside, packed.bundle));
   DescribeBatching(model, steps, buckets, packed.plan);
-  packed.plan.set_device_share(DeviceShare(working, analysis, steps, LargestSizes(buckets)));
+  if (!model.made_float.empty()) packed.plan.add_notes(model.made_float);
+  if (target.is_cpu()) {
+    packed.plan.set_device_share(0);
+    return result;
+  }
+  packed.workload = CountWorkload(model, placement, inside, buckets);
+  packed.workload.WriteShares(packed.plan);
   return result;
 }
 

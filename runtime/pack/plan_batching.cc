@@ -1,14 +1,19 @@
 #include "runtime/pack/plan_batching.h"
 
+#include <algorithm>
+#include <bit>
 #include <map>
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "runtime/base/status.h"
 #include "runtime/cases/cases.h"
 #include "runtime/graph/batching/variants.h"
 #include "runtime/graph/batching/verdict.h"
+#include "runtime/graph/padding/inner_axes.h"
 #include "runtime/graph/partition/steps.h"
+#include "runtime/graph/partition/work_probe.h"
 #include "runtime/pack/merge_exports.h"
 
 namespace seam {
@@ -34,6 +39,11 @@ absl::Status DecideOnMerging(const PackOptions& options, BatchedModel& model) {
   model.rounding = OwnRounding::Of(model.working.graph(), analysis);
   WriteAxes(model, model.axes.buckets(), model.manifest);
   SEAM_RETURN_IF_ERROR(WriteInterface(model.working, analysis, model.manifest));
+  for (manifest::ValueInfo& input : *model.manifest.mutable_inputs()) {
+    const auto fixed = model.fixed_inputs.find(input.name());
+    if (fixed != model.fixed_inputs.end())
+      input.mutable_fixed()->Add(fixed->second.begin(), fixed->second.end());
+  }
   SEAM_RETURN_IF_ERROR(DeclareImage(options.image, model.manifest));
   SEAM_ASSIGN_OR_RETURN(model.interface, Interface::Parse(model.manifest));
   SEAM_ASSIGN_OR_RETURN(const auto accepted, ResolveAcceptedPadding(model.axes, options));
@@ -42,6 +52,17 @@ absl::Status DecideOnMerging(const PackOptions& options, BatchedModel& model) {
       DecideMerging(model.working, analysis, model.interface, model.axes.names(), accepted));
   model.manifest.mutable_batching()->set_oversize_on_cpu(options.oversize_on_cpu);
   return absl::OkStatus();
+}
+
+absl::Status CheckOpenedBatchMerges(const BatchedModel& model) {
+  if (!model.opened_batch) return absl::OkStatus();
+  const manifest::Batching& batching = model.manifest.batching();
+  SEAM_ASSIGN_OR_RETURN(const AxisSet opened, model.axes.Find(*model.opened_batch));
+  if (opened.contains(batching.row_axis())) return absl::OkStatus();
+  return InvalidArgument(Setting::kBuckets, " ", *model.opened_batch,
+                         ": the model was exported for one row, and its graph does not prove it "
+                         "right for more (", absl::StrJoin(batching.reasons(), "; "),
+                         "). Export it with a variable batch");
 }
 
 absl::Status ReadSampleSizes(const Path& samples, BatchedModel& model) {
@@ -69,6 +90,58 @@ Buckets LikelyBuckets(const BatchedModel& model, const Target& target) {
   return buckets;
 }
 
+// Powers of two for an inner size that had these values in the samples. They reach as far as it
+// would if it grew in step with the inputs, up to their largest buckets, and a quarter beyond.
+std::vector<int64_t> BucketsForInnerSize(const std::vector<int64_t>& seen, const BatchedModel& model,
+                                         const Buckets& buckets) {
+  constexpr double kMargin = 1.25;
+  constexpr double kMostGrowth = 8;
+  constexpr size_t kMaxBuckets = 5;
+  constexpr int64_t kSmallestBucket = 16;
+  double largest = 0;
+  for (size_t i = 0; i < seen.size(); ++i) {
+    double growth = 1;
+    for (const auto& [axis, size] : model.sample_sizes[i]) {
+      if (axis != model.manifest.batching().row_axis() && buckets.contains(axis) && size > 0)
+        growth *= static_cast<double>(buckets.at(axis).back()) / static_cast<double>(size);
+    }
+    largest = std::max(largest, static_cast<double>(seen[i]) * std::clamp(growth, 1.0, kMostGrowth));
+  }
+  std::vector<int64_t> sizes = {
+      static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(kMargin * largest)))};
+  const int64_t smallest = std::max(std::ranges::min(seen), kSmallestBucket);
+  while (sizes.size() < kMaxBuckets && sizes.front() / 2 >= smallest)
+    sizes.insert(sizes.begin(), sizes.front() / 2);
+  return sizes;
+}
+
+absl::StatusOr<Buckets> ChooseInnerAxes(const PackOptions& options, const Buckets& buckets,
+                                        BatchedModel& model) {
+  if (options.target->is_cpu() || options.omitted.padding_masks) return Buckets();
+  BucketSampler sampler;
+  if (!model.samples.empty()) {
+    sampler = [&](const TensorPosition& place) -> absl::StatusOr<std::vector<int64_t>> {
+      SampleRunner runner(model.working, model.interface, model.samples);
+      SEAM_ASSIGN_OR_RETURN(const std::vector<int64_t> seen, runner.SizesAt(place));
+      return BucketsForInnerSize(seen, model, buckets);
+    };
+  }
+  return NameInnerAxes(model.working, model.axes.inner_buckets(), sampler);
+}
+
+absl::Status MeasureWorkOfSamples(BatchedModel& model) {
+  constexpr int kFirstProbeOpset = 11;
+  WorkingGraph& working = model.working;
+  if (working.target->is_cpu() || model.samples.empty() || working.opset() < kFirstProbeOpset)
+    return absl::OkStatus();
+  const WorkCounts counts = CountWork(working, working.Analyze(), model.sample_sizes.front());
+  if (std::ranges::all_of(counts, [](const auto& entry) { return entry.second.has_value(); }))
+    return absl::OkStatus();
+  SEAM_ASSIGN_OR_RETURN(model.sample_work,
+                        SampleRunner(working, model.interface, model.samples).MeasureWork());
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<BatchedModel> PlanBatching(SimplifiedModel model, const PackOptions& options) {
@@ -76,12 +149,13 @@ absl::StatusOr<BatchedModel> PlanBatching(SimplifiedModel model, const PackOptio
   batched.manifest.set_format_version(kBundleFormatVersion);
   batched.manifest.set_target(options.target->name);
   SEAM_RETURN_IF_ERROR(DecideOnMerging(options, batched));
+  SEAM_RETURN_IF_ERROR(CheckOpenedBatchMerges(batched));
   SEAM_RETURN_IF_ERROR(ReadSampleSizes(options.samples, batched));
-  SEAM_ASSIGN_OR_RETURN(
-      batched.padding,
-      ChoosePadding(batched.working, batched.axes, LikelyBuckets(batched, *options.target),
-                    batched.interface, options, *batched.manifest.mutable_batching()));
-  const Buckets& inner_axes = batched.padding.inner_axes;
+  SEAM_RETURN_IF_ERROR(MeasureWorkOfSamples(batched));
+  const Buckets buckets = LikelyBuckets(batched, *options.target);
+  SEAM_ASSIGN_OR_RETURN(const Buckets inner_axes, ChooseInnerAxes(options, buckets, batched));
+  batched.padding = ChoosePadding(batched.working, batched.axes, buckets, inner_axes,
+                                  batched.interface, options, *batched.manifest.mutable_batching());
   batched.interface.buckets.insert(inner_axes.begin(), inner_axes.end());
   return batched;
 }

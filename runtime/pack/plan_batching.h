@@ -9,6 +9,7 @@
 #include "runtime/bundle/interface.h"
 #include "runtime/graph/batching/padding_choice.h"
 #include "runtime/graph/options/pack_options.h"
+#include "runtime/pack/sample_runs.h"
 #include "runtime/pack/self_check.h"
 #include "runtime/pack/simplify.h"
 
@@ -22,6 +23,8 @@ struct BatchedModel : SimplifiedModel {
   PaddingChoice padding;
   std::vector<Path> samples;
   std::vector<AxisSizes> sample_sizes;
+  // For each sample, if the shapes do not tell the work and there is a device to share it with.
+  std::vector<MeasuredWork> sample_work;
   std::string passed_over;  // Which files among the samples were not read, in words.
 
   // What a check against the original has to allow for.

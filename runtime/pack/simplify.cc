@@ -2,7 +2,10 @@
 
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "runtime/base/status.h"
+#include "runtime/graph/batching/open_batch.h"
+#include "runtime/graph/expand/expand.h"
 #include "runtime/graph/passes/passes.h"
 
 namespace seam {
@@ -15,6 +18,44 @@ void ListTensors(const Graph& graph, std::vector<std::string>& tensors) {
     }
     tensors.insert(tensors.end(), node.output().begin(), node.output().end());
   });
+}
+
+// The expansions are written with operators that older opsets lack.
+bool CanExpand(const WorkingGraph& working) {
+  constexpr int kFirstOpset = 11;
+  return !working.target->is_cpu() && working.opset() >= kFirstOpset;
+}
+
+std::string MakeFloat(WorkingGraph& working) {
+  std::vector<std::string> kinds;
+  if (Dequantize(working)) kinds.emplace_back("quantised");
+  if (WidenHalfFloats(working)) kinds.emplace_back("in 16-bit floats");
+  if (kinds.empty()) return "";
+  return absl::StrCat("The file is ", absl::StrJoin(kinds, " and "), ". Seam makes a float32 model of it, which ",
+                      working.target->name, " then computes in its own precision");
+}
+
+// What a late operator shows of an axis's least size may decide an earlier size, and that the next.
+void LearnLeastSizes(WorkingGraph& working) {
+  constexpr int kMaxRounds = 4;
+  for (int round = 0; round < kMaxRounds; ++round) {
+    Analysis analysis = working.Analyze();
+    std::erase_if(analysis.least, [&](const auto& entry) { return !analysis.input_axes.contains(entry.first); });
+    if (analysis.least == working.analysis_options.least) return;
+    working.analysis_options.least = analysis.least;
+  }
+}
+
+bool Expand(WorkingGraph& working) {
+  bool has_expansions = false;
+  for (const auto pass : {ExpandOperators, ComputeSizesInIntegers, SimplifyIndexing}) {
+    if (!pass(working)) continue;
+    has_expansions = true;
+    DropDead(working);
+    LearnLeastSizes(working);
+    RunPasses(kSimplifyingPasses, working);
+  }
+  return has_expansions;
 }
 
 }  // namespace
@@ -31,10 +72,18 @@ absl::StatusOr<SimplifiedModel> Simplify(onnx::ModelProto model, const PackOptio
   ListTensors(working.graph(), simplified.original_tensors);
   RunPasses(kNormalizingPasses, working);
   ListTensors(working.graph(), simplified.original_tensors);
+  SEAM_ASSIGN_OR_RETURN(simplified.fixed_inputs, FixInputs(options.fixed, working));
+  simplified.opened_batch = OpenBatch(options.buckets, working);
   SEAM_ASSIGN_OR_RETURN(simplified.axes, Axes::Name(working, options));
+  if (CanExpand(working) && !options.omitted.float_weights) simplified.made_float = MakeFloat(working);
+  const bool differs = !options.fixed.empty() || simplified.opened_batch || !simplified.made_float.empty();
+  if (options.check && differs)
+    simplified.reference = std::make_shared<onnx::ModelProto>(working.model);
   if (!options.oversize_on_cpu)
     working.analysis_options.limits = LargestSizes(simplified.axes.buckets());
+  if (!options.target->is_cpu()) LearnLeastSizes(working);
   RunPasses(kSimplifyingPasses, working);
+  if (CanExpand(working) && !options.omitted.expansions) simplified.has_expansions = Expand(working);
   return simplified;
 }
 

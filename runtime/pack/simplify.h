@@ -1,6 +1,8 @@
 #ifndef SEAM_RUNTIME_PACK_SIMPLIFY_H_
 #define SEAM_RUNTIME_PACK_SIMPLIFY_H_
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,7 @@
 #include "onnx/onnx_pb.h"
 #include "runtime/device/device.h"
 #include "runtime/graph/batching/axes.h"
+#include "runtime/graph/batching/fixed_inputs.h"
 #include "runtime/graph/options/pack_options.h"
 #include "runtime/graph/passes/working_graph.h"
 
@@ -18,6 +21,15 @@ struct SimplifiedModel {
   WorkingGraph working;
   Axes axes;
   std::vector<std::string> original_tensors;  // All that the model's file computes, in its order.
+
+  FixedInputs fixed_inputs;
+  std::optional<std::string> opened_batch;  // As the user spelt it.
+  // What was done to the model's arithmetic, in words. Empty if it is still the file's.
+  std::string made_float;
+  bool has_expansions = false;
+  // The model that the bundle must equal, where the options or its arithmetic make that another
+  // one than the file's. It is kept only for a check.
+  std::shared_ptr<const onnx::ModelProto> reference;
 };
 
 // The first stage of packing. The model must be one that ONNX Runtime loads.

@@ -295,7 +295,7 @@ absl::StatusOr<Packed> Wrap(std::span<const Path> files, const WrapOptions& opti
     packed.bundle.AddFile(copy->second, std::move(bytes));
   }
   packed.plan.set_target(target);
-  packed.plan.set_device_share(1);
+  packed.plan.set_share_basis("Seam does not see inside a converted file");
   report::Plan::Step& step = *packed.plan.add_steps();
   step.set_kind("device");
   step.set_name(manifest.steps(0).name());

@@ -184,6 +184,8 @@ void AddCuttingFlags(CLI::App& command, PackArguments& arguments) {
             "Buckets, such as seq=16,32,64, seq=16~128, or 'z[2]=16,32' for any tensor's axis");
   AddParsed(command, "--input_shape,--input-shape", ParseInputShapes, options.input_shapes, "TEXT",
             "Buckets as atc spells them, such as 'ids:1~8,16~128'");
+  AddParsed(command, "--fix", ParseFixed, options.fixed, "NAME=VALUE",
+            "Make an input a constant, as in sr=16000, or a size exact, as in 'input[1]=576'");
   AddPath(command, "--samples", options.samples,
           "Real inputs, to calibrate on, check with and take buckets from", "DIR");
   AddParsed(command, "--pad", ParsePadValue, options.accepted_padding, "AXIS=VALUE",
@@ -199,6 +201,7 @@ void AddCuttingFlags(CLI::App& command, PackArguments& arguments) {
               "End a segment at this tensor, which exposes it");
   command.add_flag("--keep-crumbs", options.keep_crumbs,
                    "Give the device even segments that only move data");
+  command.add_flag("--all", arguments.lists_all, "List every step and layer of the plan");
   AddImageFlags(command, options.image);
 }
 

@@ -94,7 +94,7 @@ class HorizonConverter : public Converter {
       : chip_(chip), nash_(chip.family == BpuFamily::kNash) {}
 
   std::string extension() const override { return nash_ ? ".hbm" : ".bin"; }
-  int cache_generation() const override { return 2; }
+  int cache_generation() const override { return 3; }
 
   absl::StatusOr<std::string> Identify(const ConverterSettings& settings,
                                        const Path& folder) const override {

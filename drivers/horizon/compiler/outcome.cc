@@ -55,9 +55,11 @@ std::vector<TableRow> RowsOfTables(absl::string_view log, const std::vector<std:
 }
 
 // A node that was fused into another has neither unit.
-void CountNode(const std::string& unit, const std::string& op, conversion::Result& result) {
+void CountNode(const std::string& name, const std::string& unit, const std::string& op, conversion::Result& result) {
   if (unit == "BPU") result.set_accelerated_nodes(result.accelerated_nodes() + 1);
-  if (unit == "CPU") result.add_vendor_cpu_ops(op);
+  if (unit != "CPU") return;
+  result.add_vendor_cpu_ops(op);
+  result.add_vendor_cpu_nodes(name);
 }
 
 absl::StatusOr<horizon::Bin> ParseBin(const std::string& bytes) {
@@ -129,14 +131,15 @@ std::vector<std::string> ReadersOfScrambled(const horizon::Bin::Graph& built,
 }  // namespace
 
 void ReadSuccessLog(const std::string& log, conversion::Result& result) {
-  const RE2 placement(R"(^\S+\s+(BPU|CPU)\s+(?:id\(\d+\)|--)\s+(\w+))");
+  const RE2 placement(R"(^(\S+)\s+(BPU|CPU)\s+(?:id\(\d+\)|--)\s+(\w+))");
   for (const absl::string_view line : absl::StrSplit(log, '\n')) {
+    std::string name;
     std::string unit;
     std::string op;
-    if (RE2::PartialMatch(std::string(line), placement, &unit, &op)) CountNode(unit, op, result);
+    if (RE2::PartialMatch(std::string(line), placement, &name, &unit, &op)) CountNode(name, unit, op, result);
   }
-  for (const TableRow& row : RowsOfTables(log, {"NodeType", "ON"}))
-    CountNode(row.at("ON"), row.at("NodeType"), result);
+  for (const TableRow& row : RowsOfTables(log, {"Node", "NodeType", "ON"}))
+    CountNode(row.at("Node"), row.at("ON"), row.at("NodeType"), result);
   for (const TableRow& row : RowsOfTables(log, {"TensorName", "Quantized Cosine"})) {
     double cosine = 0;
     if (!absl::SimpleAtod(row.at("Quantized Cosine"), &cosine)) continue;

@@ -24,6 +24,7 @@ NamedValues InputGenerator::Generate(const AxisSizes& sizes) {
 }
 
 Tensor InputGenerator::Make(const ValueSpec& spec, const Shape& shape) {
+  if (spec.fixed) return *spec.fixed;
   std::vector<double> numbers(ElementCount(shape));
   const bool varies = std::ranges::count(spec.StaticShape(), -1) > 0;
   for (double& number : numbers) {

@@ -9,8 +9,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runtime/base/check.h"
+#include "runtime/graph/batching/variants.h"
 #include "runtime/graph/batching/verdict.h"
-#include "runtime/graph/padding/inner_axes.h"
 #include "runtime/graph/padding/rewrite.h"
 #include "runtime/graph/partition/arithmetic.h"
 
@@ -90,6 +90,9 @@ class PaddingChooser {
     const auto buckets = buckets_.find(axis);
     if (buckets != buckets_.end() && buckets->second.back() == std::ssize(buckets->second))
       return "every size that it can have is a bucket";
+    const std::optional<int64_t> of_pictures = SizeOfPictures(axis, interface_);
+    if (of_pictures && buckets != buckets_.end() && buckets->second == std::vector{*of_pictures})
+      return "every picture is scaled to its one bucket";
     if (batching_.row_axis().empty() && !has_fixed_shapes_)
       return "each request runs alone, at its true size";
     return std::nullopt;
@@ -229,14 +232,9 @@ class PaddingChooser {
 
 }  // namespace
 
-absl::StatusOr<PaddingChoice> ChoosePadding(WorkingGraph& working, const Axes& axes,
-                                            const Buckets& buckets, const Interface& interface,
-                                            const PackOptions& options,
-                                            manifest::Batching& batching) {
-  Buckets inner_axes;
-  if (!working.target->is_cpu() && !options.omitted.padding_masks) {
-    SEAM_ASSIGN_OR_RETURN(inner_axes, NameInnerAxes(working, axes.inner_buckets()));
-  }
+PaddingChoice ChoosePadding(WorkingGraph& working, const Axes& axes, const Buckets& buckets,
+                            const Buckets& inner_axes, const Interface& interface,
+                            const PackOptions& options, manifest::Batching& batching) {
   return PaddingChooser(working, buckets, inner_axes, interface, options, batching)
       .Run(axes.names());
 }

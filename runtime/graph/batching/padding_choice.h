@@ -1,7 +1,6 @@
 #ifndef SEAM_RUNTIME_GRAPH_BATCHING_PADDING_CHOICE_H_
 #define SEAM_RUNTIME_GRAPH_BATCHING_PADDING_CHOICE_H_
 
-#include "absl/status/statusor.h"
 #include "runtime/bundle/interface.h"
 #include "runtime/graph/batching/axes.h"
 
@@ -20,9 +19,9 @@ struct PaddingChoice {
 //
 // The second is of use only to a device with fixed shapes. `batching` holds what DecideMerging has
 // decided, and gains the padded axes, the limits of the proof and the reasons. `buckets` are those
-// that the inputs' axes will have, as far as that is known.
-absl::StatusOr<PaddingChoice> ChoosePadding(WorkingGraph& working, const Axes& axes,
-                                            const Buckets& buckets, const Interface& interface,
+// that the inputs' axes will have, as far as that is known, and `inner_axes` are from NameInnerAxes.
+PaddingChoice ChoosePadding(WorkingGraph& working, const Axes& axes,
+                                            const Buckets& buckets, const Buckets& inner_axes, const Interface& interface,
                                             const PackOptions& options,
                                             manifest::Batching& batching);
 

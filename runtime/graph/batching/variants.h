@@ -2,6 +2,7 @@
 #ifndef SEAM_RUNTIME_GRAPH_BATCHING_VARIANTS_H_
 #define SEAM_RUNTIME_GRAPH_BATCHING_VARIANTS_H_
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,8 +13,11 @@
 
 namespace seam {
 
-// The buckets of an axis for which the user gave none: those of the `samples`, or 1 for the batch.
-// Empty for any other axis.
+// The size that an input's pictures are scaled to along this axis, if it is such an axis.
+std::optional<int64_t> SizeOfPictures(const std::string& axis, const Interface& interface);
+
+// The buckets of an axis for which the user gave none: those of the `samples`, the size of the
+// pictures, or 1 for the batch. Empty for any other axis.
 std::vector<int64_t> DefaultBuckets(const std::string& axis, std::span<const AxisSizes> samples,
                                     const Interface& interface, const std::string& row_axis);
 

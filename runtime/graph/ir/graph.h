@@ -20,6 +20,9 @@ inline bool IsStandardDomain(absl::string_view domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
+// The domain of the operators that ONNX Runtime's optimiser, quantiser and model builder write.
+inline constexpr absl::string_view kRuntimeDomain = "com.microsoft";
+
 // Whether the node is one of these standard operators.
 bool IsOp(const Node& node, std::initializer_list<absl::string_view> ops);
 

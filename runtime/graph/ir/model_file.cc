@@ -1,7 +1,6 @@
 #include "runtime/graph/ir/model_file.h"
 
 #include <fstream>
-#include <limits>
 #include <map>
 #include <string>
 #include <utility>
@@ -11,8 +10,6 @@
 
 namespace seam {
 namespace {
-
-constexpr uintmax_t kMaxModelBytes = std::numeric_limits<int32_t>::max();  // Protobuf's limit.
 
 class ExternalDataReader {
  public:

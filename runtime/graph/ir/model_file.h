@@ -9,6 +9,8 @@
 
 namespace seam {
 
+inline constexpr uintmax_t kMaxModelBytes = INT32_MAX;  // This is protobuf's limit.
+
 // Reads an ONNX file, and the external data beside it into the model itself.
 absl::StatusOr<onnx::ModelProto> ReadOnnxModel(const Path& path);
 

@@ -10,8 +10,13 @@ namespace seam {
 
 // A node in a form that the target's converter takes, with the same results under the same names.
 struct Lowered {
+  // Whether a Conv, a MatMul or the like is among `vendor_cpu_ops`.
+  bool multiplies_on_vendor_cpu() const;
+
   Fragment fragment;
   bool accelerated = false;  // Some of it runs on the accelerator proper.
+  // The operators that read data and that the converted file would leave to the vendor's CPU kernels.
+  std::vector<std::string> vendor_cpu_ops;
   std::string rewrite;       // What was done, if it was more than respelling.
 };
 

@@ -1,15 +1,16 @@
 #include "runtime/graph/lower/rewrites.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 #include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/graph/lower/pad_rewrites.h"
+#include "runtime/graph/lower/recurrent_rewrites.h"
+#include "runtime/graph/lower/scatter_rewrite.h"
 #include "runtime/graph/lower/window_rewrites.h"
+#include "runtime/kernels/convert.h"
 
 namespace seam {
 namespace {
@@ -31,19 +32,7 @@ bool DecomposeLayerNorm(const NodeView& n, Builder& b) {
 }
 
 bool DecomposeGelu(const NodeView& n, Builder& b) {
-  const auto times = [&](const std::string& x, double factor) {
-    return b.Op("Mul", {x, b.Scalar(n.In(0).dtype, factor)});
-  };
-  const std::string& x = n.node().input(0);
-  std::string gate;
-  if (n.String("approximate", "none") == "tanh") {
-    const std::string cube = b.Op("Mul", {b.Op("Mul", {x, x}), x});
-    gate = b.Op("Tanh",
-                {times(b.Op("Add", {x, times(cube, 0.044715)}), std::sqrt(2 / std::numbers::pi))});
-  } else {
-    gate = b.Op("Erf", {times(x, 1 / std::numbers::sqrt2)});
-  }
-  b.Op("Mul", {times(x, 0.5), b.Op("Add", {gate, b.Scalar(n.In(0).dtype, 1)})});
+  b.Gelu(n.Input(0), n.In(0).dtype, /*by_tanh=*/n.String("approximate", "none") == "tanh");
   return true;
 }
 
@@ -103,20 +92,15 @@ bool FlattenOldSoftmax(const NodeView& n, Builder& b) {
 }
 
 bool SeluToElu(const NodeView& n, Builder& b) {
-  onnx::AttributeProto alpha;
-  alpha.set_name("alpha");
-  alpha.set_type(onnx::AttributeProto::FLOAT);
-  alpha.set_f(n.Float("alpha", 1.67326319F));
-  const std::string unscaled = b.Op("Elu", {n.node().input(0)}, {alpha});
+  const std::string unscaled =
+ b.Op("Elu", {n.Input(0)}, {FloatAttribute("alpha", n.Float("alpha", 1.67326319F))});
   b.Op("Mul", {unscaled, b.Scalar(n.In(0).dtype, n.Float("gamma", 1.05070102F))});
   return true;
 }
 
 bool WriteOutPermutation(const NodeView& n, Builder& b) {
   if (!n.Ints("perm").empty() || n.Rank() == 0) return false;
-  std::vector<int64_t> reversed(n.Rank());
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
-  b.Transpose(n.node().input(0), reversed);
+  b.Transpose(n.node().input(0), n.Permutation());
   return true;
 }
 
@@ -147,11 +131,29 @@ bool GatherToSlices(const NodeView& n, Builder& b) {
     // On the device an axis is never empty, so even one that varies has its first element.
     const int64_t start = NodeView::FromFront(index, size);
     if (start < 0 || start >= std::max<int64_t>(size, 1)) return false;
-    slices.push_back(b.Op(
-        "Slice", {n.node().input(0), b.Ints({{start}}), b.Ints({{start + 1}}), b.Ints({{axis}})}));
+    slices.push_back(b.Slice(n.Input(0), axis, start, start + 1));
   }
   if (n.Rank(1) == 0) b.WithAxes("Squeeze", slices.front(), {{axis}});
-  if (slices.size() > 1) b.Op("Concat", slices, {IntAttribute("axis", axis)});
+  if (slices.size() > 1) b.Concat(slices, axis);
+  return true;
+}
+
+// Since opset 21 each channel has a scale of its own.
+bool GroupNormToInstanceNorm(const NodeView& n, Builder& b) {
+  if (n.opset() < 21 || n.Rank() < 3) return false;
+  const int64_t groups = n.Int("num_groups", 1);
+  const auto for_each_group = [&](double value) {
+    return b.Constant(FromNumbers(n.In(0).dtype, {groups}, std::vector(groups, value)));
+  };
+  const std::string grouped =
+      b.Op("InstanceNormalization",
+           {b.Reshape(n.Input(0), {{0, groups, -1}}), for_each_group(1), for_each_group(0)},
+           {FloatAttribute("epsilon", n.Float("epsilon", 1e-5F))});
+  std::vector<int64_t> per_channel(n.Rank() - 1, 1);
+  per_channel.front() = -1;
+  const std::string normalized = b.Op("Reshape", {grouped, b.Op("Shape", {n.Input(0)})});
+  const std::string scaled = b.Op("Mul", {normalized, b.Reshape(n.Input(1), per_channel)});
+  b.Op("Add", {scaled, b.Reshape(n.Input(2), per_channel)});
   return true;
 }
 
@@ -168,11 +170,15 @@ constexpr Rewrite kRewrites[] = {
     {"CastLike", "is a Cast", CastLikeToCast},
     {"AveragePool Conv MaxPool", "its automatic padding is written out", WriteOutPadding},
     {"ConvTranspose", "its kernel's shape is written out", WriteOutKernelShape},
-    {"ConvTranspose", "its output's shape is written out as padding", OutputShapeToPadding},
+    {"ConvTranspose", "its padding is written out", WriteOutTransposedPadding},
     {"AveragePool Conv ConvTranspose MaxPool", "its strides are written out", WriteOutStrides},
     {"AveragePool Conv ConvTranspose GlobalAveragePool MaxPool", "lifted to 2-D", LiftLineWindow},
+    {"ConvTranspose", "what it pads on one side only is a Slice", UnevenPaddingToSlice},
+    {"GRU LSTM RNN", "each direction runs forwards", RunDirectionsForwards},
+    {"GroupNormalization", "is an InstanceNormalization of its groups", GroupNormToInstanceNorm},
+    {"ScatterND", "writes to a fixed place, so it is a Concat", ScatterToConcat},
     {"GlobalMaxPool", "is a ReduceMax", GlobalMaxPoolToReduction},
-    {"Resize", "lifted to rank 4", LiftNearestResize},
+    {"Resize", "lifted to rank 4", LiftResize},
     {"ReduceSumSquare", "decomposed", DecomposeSumOfSquares},
     {"Gemm", "its alpha is a Mul", ScaleAfterGemm},
     {"Hardmax LogSoftmax", "its last axes are flattened into one", FlattenOldSoftmax},

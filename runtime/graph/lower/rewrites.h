@@ -8,8 +8,9 @@
 
 namespace seam {
 
-// Another way to compute a node's one output, tried when the target refuses the node itself.
-// The node's shapes are known.
+// Another way to compute a node, tried when the accelerator would not compute the node itself. The
+// node's shapes are known. The last node that a rewrite writes gives the output. Where there are
+// several, the rewrite names them itself.
 struct Rewrite {
   absl::string_view ops;
   absl::string_view description;

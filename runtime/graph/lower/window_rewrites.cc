@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/graph/shapes/windows.h"
 #include "runtime/kernels/convert.h"
 
 namespace seam {
@@ -18,56 +19,59 @@ Node& AddCopyOf(const NodeView& n, Builder& b) {
   return b.fragment().nodes.back();
 }
 
-// The length that `positions` windows cover, along a spatial axis that is counted from 0.
-DimExpr LengthCovered(const NodeView& n, int axis, const DimExpr& positions) {
-  const std::vector<int64_t> ones(n.Rank() - 2, 1);
-  const bool has_weights = n.op().starts_with("Conv");
-  const int64_t kernel = has_weights ? n.StaticSize(1, axis + 2) : n.Ints("kernel_shape")[axis];
-  const int64_t window = (kernel - 1) * n.Ints("dilations", ones)[axis] + 1;
-  return (positions - 1) * n.Ints("strides", ones)[axis] + window;
-}
-
-// Adds a copy of `n` whose only padding is `pads`, with each axis's total divided between its two
-// ends. False if a total varies or is negative.
-bool AddWithPadding(const NodeView& n, Builder& b, const std::vector<DimExpr>& totals,
-                    bool odd_one_first) {
-  std::vector<int64_t> pads(2 * totals.size());
-  for (size_t i = 0; i < totals.size(); ++i) {
-    const int64_t total = totals[i].constant().value_or(-1);
-    if (total < 0) return false;
-    pads[i] = (total + (odd_one_first ? 1 : 0)) / 2;
-    pads[totals.size() + i] = total - pads[i];
-  }
+// Adds a copy of `n` whose only padding is that of the windows.
+std::string AddWithPadding(const NodeView& n, Builder& b, const std::vector<Window>& windows) {
+  std::vector<int64_t> pads;
+  pads.reserve(2 * windows.size());
+  for (const Window& window : windows) pads.push_back(window.before);
+  for (const Window& window : windows) pads.push_back(window.after);
   Node& node = AddCopyOf(n, b);
   RemoveAttribute(node, "auto_pad");
   RemoveAttribute(node, "output_shape");
   SetAttribute(node, IntsAttribute("pads", pads));
-  return true;
+  return node.output(0);
 }
 
 }  // namespace
 
 bool WriteOutPadding(const NodeView& n, Builder& b) {
   const std::string mode = n.String("auto_pad", "NOTSET");
-  if (mode == "NOTSET" || n.node().output_size() > 1) return false;
-  std::vector<DimExpr> totals(n.Rank() - 2);
-  if (mode != "VALID") {
-    for (int i = 0; i < std::ssize(totals); ++i)
-      totals[i] =
-          LengthCovered(n, i, n.Out().extents()[i + 2].size) - n.In(0).extents()[i + 2].size;
+  std::optional<std::vector<Window>> windows = ReadWindows(n);
+  if (mode == "NOTSET" || n.node().output_size() > 1 || !windows) return false;
+  for (size_t i = 0; i < windows->size(); ++i) {
+    Window& window = (*windows)[i];
+    const DimExpr covered = (n.Out().extents()[i + 2].size - 1) * window.stride + window.span;
+    const DimExpr overhang = mode == "VALID" ? 0 : covered - n.In(0).extents()[i + 2].size;
+    const int64_t total = overhang.constant().value_or(-1);
+    if (total < 0) return false;
+    window.before = (total + (mode == "SAME_LOWER" ? 1 : 0)) / 2;
+    window.after = total - window.before;
   }
-  return AddWithPadding(n, b, totals, /*odd_one_first=*/mode == "SAME_LOWER");
+  AddWithPadding(n, b, *windows);
+  return true;
 }
 
-bool OutputShapeToPadding(const NodeView& n, Builder& b) {
-  if (n.Ints("output_shape").empty()) return false;
-  std::vector<DimExpr> totals(n.Rank() - 2);
-  const std::vector<int64_t> extra = n.Ints("output_padding", std::vector<int64_t>(totals.size()));
-  for (int i = 0; i < std::ssize(totals); ++i) {
-    const DimExpr unpadded = LengthCovered(n, i, n.In(0).extents()[i + 2].size) + extra[i];
-    totals[i] = unpadded - n.Out().extents()[i + 2].size;
+bool WriteOutTransposedPadding(const NodeView& n, Builder& b) {
+  const std::optional<std::vector<Window>> windows = ReadTransposedWindows(n);
+  if (!windows || (n.String("auto_pad", "NOTSET") == "NOTSET" && n.Ints("output_shape").empty()))
+    return false;
+  AddWithPadding(n, b, *windows);
+  return true;
+}
+
+bool UnevenPaddingToSlice(const NodeView& n, Builder& b) {
+  const std::optional<std::vector<Window>> windows = ReadTransposedWindows(n);
+  const auto is_even = [](const Window& window) { return window.before == window.after; };
+  if (!windows || std::ranges::all_of(*windows, is_even)) return false;
+  std::vector<Window> even = *windows;
+  for (Window& window : even) window.before = window.after = std::min(window.before, window.after);
+  std::string result = AddWithPadding(n, b, even);
+  for (int64_t i = 0; i < std::ssize(even); ++i) {
+    const int64_t before = (*windows)[i].before - even[i].before;
+    const int64_t after = (*windows)[i].after - even[i].after;
+    if (before + after > 0) result = b.Slice(result, i + 2, before, after > 0 ? -after : Builder::kEnd);
   }
-  return AddWithPadding(n, b, totals, /*odd_one_first=*/n.String("auto_pad", "") != "SAME_UPPER");
+  return true;
 }
 
 bool WriteOutStrides(const NodeView& n, Builder& b) {
@@ -118,12 +122,16 @@ bool LiftLineWindow(const NodeView& n, Builder& b) {
   return true;
 }
 
-bool LiftNearestResize(const NodeView& n, Builder& b) {
+bool LiftResize(const NodeView& n, Builder& b) {
   std::optional<std::vector<double>> scales = n.ConstantNumbers(2);
-  if (n.opset() < 11 || n.Rank() != 3 || n.String("mode", "nearest") != "nearest" || !scales ||
+  if (n.opset() < 11 || n.Rank() != 3 || n.String("mode", "nearest") == "cubic" || !scales ||
       !n.Ints("axes").empty() || n.String("keep_aspect_ratio_policy", "stretch") != "stretch" ||
       n.String("coordinate_transformation_mode", "") == "tf_crop_and_resize")
     return false;
+  const bool keeps_channels = std::ranges::equal(std::span(n.In(0).extents()).first(2),
+                                                 std::span(n.Out().extents()).first(2));
+  // At rank 4 the runtime interpolates only height and width.
+  if (n.String("mode", "nearest") == "linear" && !keeps_channels) return false;
   constexpr int64_t kAddedAxis[] = {3};
   std::vector<std::string> inputs(n.node().input().begin(), n.node().input().end());
   inputs[0] = b.WithAxes("Unsqueeze", inputs[0], kAddedAxis);
@@ -135,6 +143,8 @@ bool LiftNearestResize(const NodeView& n, Builder& b) {
   }
   Node& lifted = AddCopyOf(n, b);
   lifted.mutable_input()->Assign(inputs.begin(), inputs.end());
+  constexpr char kCoordinates[] = "coordinate_transformation_mode";
+  SetAttribute(lifted, StringAttribute(kCoordinates, n.String(kCoordinates, "half_pixel")));
   b.WithAxes("Squeeze", lifted.output(0), kAddedAxis);
   return true;
 }

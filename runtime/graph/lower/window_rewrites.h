@@ -10,10 +10,11 @@ namespace seam {
 bool WriteOutPadding(const NodeView& n, Builder& b);
 bool WriteOutStrides(const NodeView& n, Builder& b);
 bool WriteOutKernelShape(const NodeView& n, Builder& b);
-bool OutputShapeToPadding(const NodeView& n, Builder& b);
+bool WriteOutTransposedPadding(const NodeView& n, Builder& b);
+bool UnevenPaddingToSlice(const NodeView& n, Builder& b);
 bool GlobalMaxPoolToReduction(const NodeView& n, Builder& b);
 bool LiftLineWindow(const NodeView& n, Builder& b);
-bool LiftNearestResize(const NodeView& n, Builder& b);
+bool LiftResize(const NodeView& n, Builder& b);
 
 }  // namespace seam
 

@@ -20,6 +20,8 @@ struct OmittedRewrites {
   bool attention_masks = false;
   bool padding_masks = false;
   bool operator_rewrites = false;
+  bool expansions = false;     // See ExpandOperators and the passes beside it.
+  bool float_weights = false;  // A quantised or 16-bit model is left as it is.
 };
 
 // The buckets of each of one input's axes, in order. An empty list leaves that axis as it is.
@@ -31,6 +33,8 @@ struct PackOptions {
 
   Buckets buckets;                                   // By axis.
   std::map<std::string, InputBuckets> input_shapes;  // By input.
+  // The elements of an input that is to be a constant, or the one size of an axis.
+  std::map<std::string, std::vector<double>> fixed;
   // The pad value of each axis that is to be padded although that changes the answers.
   std::map<std::string, double> accepted_padding;
   Path samples;

@@ -16,11 +16,10 @@ constexpr absl::string_view kMaskArithmetic = "Add Clip Concat Max Min Mul Sub T
 }  // namespace
 
 MaskFinder::MaskFinder(const Graph& main, int opset, const Analysis& analysis)
-    : opset_(opset), analysis_(analysis) {
+    : opset_(opset), analysis_(analysis), producers_(main) {
   ForEachNode(main, [&](const Node& node) {
-    for (const std::string& output : node.output()) producers_[output] = &node;
     if (const std::optional<double> constant = ConstantBroughtBy(node))
-      constants_[node.output(0)] = *constant;
+      constants_[node.output(0)] = {&node, *constant};
   });
 }
 
@@ -48,17 +47,11 @@ std::optional<double> MaskFinder::ConstantBroughtBy(const Node& node) const {
 }
 
 std::optional<double> MaskFinder::ConstantIn(const std::string& name) const {
-  if (const auto found = constants_.find(name); found != constants_.end()) return found->second;
+  if (const auto found = constants_.find(name); found != constants_.end()) return found->second.constant;
   const InferredType& inferred = analysis_.Of(name);
   if (inferred.constant == nullptr || inferred.dtype != DType::kFloat32) return std::nullopt;
   const double lowest = IntervalOf(*inferred.constant).min;
   return lowest <= kMasking ? std::optional(lowest) : std::nullopt;
-}
-
-const Node* MaskFinder::Producer(const std::string& name, absl::string_view ops) const {
-  const auto found = producers_.find(name);
-  if (found == producers_.end() || !IsStandardDomain(found->second->domain())) return nullptr;
-  return ListHas(ops, found->second->op_type()) ? found->second : nullptr;
 }
 
 std::optional<double> MaskFinder::ScalarConstant(const std::string& name) const {
@@ -92,7 +85,7 @@ bool MaskFinder::IsHard(const std::string& bias) const {
   };
   if (const auto& constant = analysis_.Of(bias).constant) return all_hard(*constant);
   if (!constants_.contains(bias)) return false;
-  const Node& node = *producers_.at(bias);
+  const Node& node = *constants_.at(bias).node;
   if (IsOp(node, {"ConstantOfShape"})) return true;
   if (ListHas(kMaskMoves, node.op_type()) || IsOp(node, {"Trilu"})) return IsHard(node.input(0));
   if (IsOp(node, {"Where"})) return IsHard(node.input(1)) && IsHard(node.input(2));
@@ -114,7 +107,7 @@ std::set<std::string> MaskFinder::CarriersOf(const std::string& name) const {
     const std::string value = std::move(pending.back());
     pending.pop_back();
     if (!constants_.contains(value)) continue;
-    const Node& node = *producers_.at(value);
+    const Node& node = *constants_.at(value).node;
     if (carriers.insert(node.name()).second)
       pending.insert(pending.end(), node.input().begin(), node.input().end());
   }
@@ -123,7 +116,7 @@ std::set<std::string> MaskFinder::CarriersOf(const std::string& name) const {
 
 std::set<std::string> MaskFinder::MaskInputs() const {
   std::set<std::string> inputs;
-  for (const auto& [name, constant] : constants_) {
+  for (const auto& [name, carrier] : constants_) {
     const Node* product = Producer(name, "Mul");
     if (product == nullptr) continue;
     for (const int input : {0, 1}) {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "runtime/graph/ir/producers.h"
 #include "runtime/graph/shapes/node_view.h"
 
 namespace seam {
@@ -40,7 +40,7 @@ class MaskFinder {
   std::optional<std::string> Guarded(const Node& node) const;
 
   // Null unless one of these operators gives the value.
-  const Node* Producer(const std::string& name, absl::string_view ops) const;
+  const Node* Producer(const std::string& name, absl::string_view ops) const { return producers_.Find(name, ops); }
   std::optional<double> ScalarConstant(const std::string& name) const;
 
   // Whether the tensor holds whole numbers, as 1 - Cast(mask) does.
@@ -57,6 +57,12 @@ class MaskFinder {
   std::set<std::string> MaskInputs() const;
 
  private:
+  // A node that a mask's constant has gone into.
+  struct Carrier {
+    const Node* node;
+    double constant;
+  };
+
   // The mask constant that has gone into the value, if any.
   std::optional<double> ConstantIn(const std::string& name) const;
   std::optional<double> ConstantBroughtBy(const Node& node) const;
@@ -65,8 +71,8 @@ class MaskFinder {
 
   const int opset_;
   const Analysis& analysis_;
-  std::unordered_map<std::string, const Node*> producers_;
-  std::map<std::string, double> constants_;  // By the value that they have gone into.
+  const Producers producers_;
+  std::map<std::string, Carrier> constants_;  // By the value that they have gone into.
 };
 
 // The operators that pass a mask on with its elements unchanged.

@@ -52,7 +52,7 @@ bool MaskGather(const NodeView& node, Masker& masker) {
   const Operand table = masker.In(node, 0);
   const DimExpr& length = table.shape[axis].size;
   if (length.constant()) return MaskLookup(node, masker);
-  if (node.op() != "Gather" || !node.In(1).HasKnownSizes()) return false;
+  if (node.op() != "Gather" || !node.In(1).HasKnownSizes() || node.Rank(1) > 1) return false;
   std::vector<IndexRun> runs;
   for (const DimExpr& index : Present(node.In(1).sizes))
     runs.push_back({1, index.constant().value_or(0) < 0 ? length + index : index});
@@ -76,9 +76,34 @@ std::vector<IndexRun> BorderRuns(const std::string& mode, const DimExpr& size, i
   return runs;
 }
 
+// The amounts follow from the sizes. Along each axis the constant is put in front once, and the
+// border repeats it.
+bool MaskPadBySizes(const NodeView& node, Masker& masker) {
+  if (node.String("mode", "constant") != "constant" || !node.In(1).HasKnownSizes()) return false;
+  const std::vector<DimExpr>& amounts = Present(node.In(1).sizes);
+  Builder& builder = masker.builder();
+  Operand x = masker.In(node, 0);
+  for (int position = 0; position < x.rank(); ++position) {
+    const DimExpr& before = amounts[position];
+    const DimExpr& after = amounts[x.rank() + position];
+    if (before == 0 && after == 0) continue;
+    if (x.shape[position].IsInterleaved() || !IsKnown(x.shape[position].size)) return false;
+    const DimExpr cut = Max(before * -1, 0);
+    const DimExpr kept = x.shape[position].size - cut - Max(after * -1, 0);
+    std::vector<int64_t> one_in_front(2 * x.shape.size());
+    one_in_front[position] = 1;
+    x.name = masker.EmitUnnamed(node, {x.name, builder.Ints(one_in_front)});
+    x.shape[position] = x.shape[position].size + 1;
+    x = masker.Pick(x, position, node.Out().extents()[position].size,
+                    {{{Max(before, 0), 0, 0}, {kept, cut + 1}}});
+  }
+  builder.NameResult(node.node().output(0));
+  return true;
+}
+
 bool MaskPad(const NodeView& node, Masker& masker) {
   std::optional<std::vector<int64_t>> amounts = node.PadAmounts();
-  if (!amounts) return false;
+  if (!amounts) return MaskPadBySizes(node, masker);
   Operand x = masker.In(node, 0);
   const std::string mode = node.String("mode", "constant");
   if (mode == "constant") {

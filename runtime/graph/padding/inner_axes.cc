@@ -7,6 +7,7 @@
 
 #include "runtime/base/check.h"
 #include "runtime/graph/ir/axis_names.h"
+#include "runtime/graph/shapes/multiply_adds.h"
 #include "runtime/graph/shapes/node_view.h"
 
 namespace seam {
@@ -79,7 +80,7 @@ std::map<std::string, int64_t> BoundedSizesOfHeavyWork(const WorkingGraph& worki
   constexpr int64_t kLargestBound = 1024;
   std::map<std::string, int64_t> bounds;
   ForEachNode(working.graph(), [&](const Node& node) {
-    if (!IsOp(node, {"Conv", "ConvTranspose", "Gemm", "GRU", "LSTM", "MatMul"})) return;
+    if (!SumsProducts(node.op_type())) return;
     for (const std::string& axis : analysis.Of(node.input(0)).ShapeAxes()) {
       const auto bound = analysis.unknown_bounds.find(axis);
       if (bound == analysis.unknown_bounds.end()) continue;
@@ -104,9 +105,41 @@ std::string SpellingOf(const DimExpr& size, const WorkingGraph& working, const A
   return spelling;
 }
 
+// The first unknown size that heavy work in the main graph depends on.
+std::optional<DimExpr> FirstSizeOfHeavyWork(const Graph& main, const Analysis& analysis) {
+  for (const Node& node : main.node()) {
+    if (!SumsProducts(node.op_type())) continue;
+    for (const std::string& axis : analysis.Of(node.input(0)).ShapeAxes()) {
+      if (axis.starts_with('?')) return DimExpr::Axis(axis);
+    }
+  }
+  return std::nullopt;
+}
+
+absl::Status NameSampledSizes(WorkingGraph& working, const BucketSampler& sampler, Buckets& named) {
+  // Each multiplies the shapes that a step is converted for.
+  constexpr size_t kMaxInnerAxes = 2;
+  while (named.size() < kMaxInnerAxes) {
+    const Analysis analysis = working.Analyze();
+    const std::optional<DimExpr> size = FirstSizeOfHeavyWork(working.graph(), analysis);
+    if (!size) break;
+    const std::string spelling = SpellingOf(*size, working, analysis);
+    const std::optional<TensorPosition> place = TensorPosition::Parse(spelling);
+    const auto gives_it = [&](const Node& node) {
+      return std::ranges::count(node.output(), Present(place).tensor) > 0;
+    };
+    if (!place || std::ranges::none_of(working.graph().node(), gives_it)) break;
+    SEAM_ASSIGN_OR_RETURN(const std::vector<int64_t> buckets, sampler(*place));
+    if (buckets.empty() || !DeclareAtOrigin(working, analysis, *size, AxisName(spelling))) break;
+    named[AxisName(spelling)] = buckets;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<Buckets> NameInnerAxes(WorkingGraph& working, const Buckets& requested) {
+absl::StatusOr<Buckets> NameInnerAxes(WorkingGraph& working, const Buckets& requested,
+                                      const BucketSampler& sampler) {
   Buckets named;
   // Each name may make later sizes known, so the graph is analysed again after it.
   for (const auto& [spelling, buckets] : requested) {
@@ -126,6 +159,7 @@ absl::StatusOr<Buckets> NameInnerAxes(WorkingGraph& working, const Buckets& requ
     const std::string axis = AxisName(SpellingOf(size, working, analysis));
     if (DeclareAtOrigin(working, analysis, size, axis)) named[axis] = BucketsUpTo(bound);
   }
+  if (sampler) SEAM_RETURN_IF_ERROR(NameSampledSizes(working, sampler, named));
   return named;
 }
 

@@ -1,26 +1,14 @@
 // Padding rules for GRU, LSTM and RNN, whose last state and backward pass start at the true end.
 #include <algorithm>
 
+#include "runtime/graph/lower/recurrent_rewrites.h"
 #include "runtime/graph/padding/masker.h"
-#include "runtime/io/onnx_tensor.h"
-#include "runtime/kernels/copy.h"
 
 namespace seam {
 namespace {
 
 constexpr int kLengthsInput = 4;
 constexpr int kCellStateOutput = 2;
-
-// One direction's part of a weight or an initial state.
-std::string PartOfDirection(const NodeView& node, int input, int64_t direction, Builder& builder) {
-  if (!node.Has(input)) return "";
-  const std::string& name = node.node().input(input);
-  if (node.String("direction", "") != "bidirectional") return name;
-  if (const onnx::TensorProto* constant = node.In(input).constant.get())
-    return builder.Constant(MakeDense(TensorFromProto(*constant)->Narrow(0, direction, 1)));
-  return builder.Op("Slice", {name, builder.Ints({{direction}}), builder.Ints({{direction + 1}}),
-                              builder.Ints({{0}})});
-}
 
 // No accelerator takes lengths. So each direction runs forwards, over rows that have been reversed
 // within their true lengths where need be, and the last state is picked from the states.

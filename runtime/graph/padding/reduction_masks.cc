@@ -3,11 +3,10 @@
 #include <map>
 #include <numeric>
 
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "runtime/base/check.h"
 #include "runtime/graph/padding/masker.h"
 #include "runtime/graph/padding/value_bounds.h"
+#include "runtime/graph/shapes/einsum.h"
 
 namespace seam {
 namespace {
@@ -145,13 +144,12 @@ std::vector<std::map<char, int64_t>> ContractedPositions(const NodeView& node) {
   if (node.op() == "Gemm")
     return {{{'k', node.Int("transA", 0) != 0 ? 0 : 1}},
             {{'k', node.Int("transB", 0) != 0 ? 1 : 0}}};
-  const std::vector<std::string> sides =
-      absl::StrSplit(absl::StrReplaceAll(node.String("equation", ""), {{" ", ""}}), "->");
+  const EinsumEquation equation = Present(EinsumEquation::Of(node));
   std::vector<std::map<char, int64_t>> contracted;
-  for (const absl::string_view term : absl::StrSplit(sides[0], ',')) {
+  for (const std::string& term : equation.terms) {
     std::map<char, int64_t>& own = contracted.emplace_back();
     for (int64_t position = 0; position < std::ssize(term); ++position) {
-      if (sides[1].find(term[position]) == std::string::npos) own[term[position]] = position;
+      if (equation.result.find(term[position]) == std::string::npos) own[term[position]] = position;
     }
   }
   return contracted;

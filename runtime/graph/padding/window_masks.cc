@@ -129,7 +129,7 @@ bool MaskWindow(const NodeView& node, Masker& masker) {
   const Masker::Positions padded = OverhangingPositions(node, masker, windows);
   for (int i = 0; i < std::ssize(windows); ++i) {
     const bool is_padded = masker.IsPadded(x.shape[kFirstWindowAxis + i].size);
-    if (PadsItself(node) && is_padded && windows[i].stride > 1)
+    if (PadsItself(node) && is_padded && windows[i].stride > 1 && node.op() != "ConvTranspose")
       return MaskStridedSame(node, masker, windows);
   }
   if (node.op() == "AveragePool") return MaskAveragePool(node, masker, windows, padded);

@@ -1,7 +1,6 @@
 #include "runtime/graph/partition/moves.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "absl/strings/ascii.h"
 
@@ -57,9 +56,7 @@ std::optional<manifest::Move> AsMove(const NodeView& node) {
   }
   if (node.op() == "Concat") move.set_concat_axis(static_cast<int>(node.Axis(0)));
   if (node.op() == "Transpose") {
-    std::vector<int64_t> reversed(node.Rank());
-    std::iota(reversed.rbegin(), reversed.rend(), 0);
-    for (const int64_t axis : node.Ints("perm", reversed))
+    for (const int64_t axis : node.Permutation())
       move.mutable_transpose()->add_permutation(axis);
   }
   if ((node.op() == "Pad" && !ReadPad(node, *move.mutable_pad())) ||

@@ -111,6 +111,7 @@ void Placement::PlaceNode(Placed& placed, bool nested) {
     absl::StatusOr<Lowered> lowered = LowerForDevice(node);
     if (!lowered.ok()) {
       placed.reason = std::string(lowered.status().message());
+      placed.is_refused_by_table = placed.reason.starts_with(target_.name);
       return;
     }
     placed.lowered = *std::move(lowered);

@@ -26,14 +26,18 @@ enum class Place : uint8_t {
 };
 
 struct Placed {
+  // For a node that the device could compute, but that is not worth a trip there.
   void MoveToCpu(absl::string_view why) {
     place = Place::kCpu;
     reason = std::string(why);
+    follows_neighbours = true;
   }
 
   const Node* node = nullptr;
   Place place = Place::kCpu;
   std::string reason;  // Why it is not on the device.
+  bool follows_neighbours = false;
+  bool is_refused_by_table = false;
   Lowered lowered;
 };
 

@@ -39,7 +39,7 @@ class Scheduler {
     Connect();
   }
 
-  std::vector<Stage> Run(bool keep_crumbs) {
+  std::vector<NodeGroup> Run(bool keep_crumbs) {
     do {
       AssignTimes();
     } while ((!keep_crumbs && (PeelScalars() || DemoteCrumbs())) || SplitOverfullStage());
@@ -225,8 +225,8 @@ class Scheduler {
     return outputs;
   }
 
-  std::vector<Stage> Stages() const {
-    std::vector<Stage> stages;
+  std::vector<NodeGroup> Stages() const {
+    std::vector<NodeGroup> stages;
     for (const auto& [time, group] : Groups()) {
       for (const size_t i : group) {
         const Place place = tasks_[i].placed->place;
@@ -249,7 +249,7 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<Stage> Schedule(const Graph& graph, Placement& placement, bool keep_crumbs) {
+std::vector<NodeGroup> Schedule(const Graph& graph, Placement& placement, bool keep_crumbs) {
   return Scheduler(graph, placement).Run(keep_crumbs);
 }
 

@@ -10,7 +10,7 @@
 namespace seam {
 
 // The nodes of one step, in order. A host step has one.
-struct Stage {
+struct NodeGroup {
   Place place = Place::kCpu;
   std::vector<Placed*> nodes;
   std::vector<std::string> outputs;  // What later steps need of it.
@@ -18,7 +18,7 @@ struct Stage {
 
 // Orders one graph's nodes into as few device stages as their dependencies allow, and moves to the
 // CPU what is not worth a trip to the device, unless `keep_crumbs`.
-std::vector<Stage> Schedule(const Graph& graph, Placement& placement, bool keep_crumbs);
+std::vector<NodeGroup> Schedule(const Graph& graph, Placement& placement, bool keep_crumbs);
 
 // Whether the operator only copies elements.
 bool OnlyMovesData(const Node& node);

@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "runtime/base/check.h"
-#include "runtime/graph/partition/size_builder.h"
+#include "runtime/graph/shapes/size_builder.h"
 
 namespace seam {
 namespace {
 
 class SegmentWriter {
  public:
-  SegmentWriter(const Stage& stage, const std::string& name, Placement& placement)
+  SegmentWriter(const NodeGroup& stage, const std::string& name, Placement& placement)
       : stage_(stage),
         placement_(placement),
         working_(placement.working()),
@@ -130,7 +130,7 @@ class SegmentWriter {
     result_.originals.push_back(&original);
   }
 
-  const Stage& stage_;
+  const NodeGroup& stage_;
   Placement& placement_;
   const WorkingGraph& working_;
   const bool on_device_;
@@ -142,7 +142,7 @@ class SegmentWriter {
 
 }  // namespace
 
-SegmentGraph BuildSegmentGraph(const Stage& stage, const std::string& name, Placement& placement) {
+SegmentGraph BuildSegmentGraph(const NodeGroup& stage, const std::string& name, Placement& placement) {
   return SegmentWriter(stage, name, placement).Write();
 }
 

@@ -102,7 +102,7 @@ class StepWriter {
     return name;
   }
 
-  static std::string KindOf(const Stage& stage) {
+  static std::string KindOf(const NodeGroup& stage) {
     if (stage.place == Place::kDevice) return "device";
     if (stage.place == Place::kCpu) return "cpu";
     return absl::AsciiStrToLower(stage.nodes.front()->node->op_type());
@@ -110,7 +110,7 @@ class StepWriter {
 
   absl::Status WriteGraph(const Graph& graph, RepeatedOf<manifest::Step>& steps,
                           RepeatedOf<report::Plan::Step>& planned) {
-    for (const Stage& stage : Schedule(graph, placement_, keep_crumbs_)) {
+    for (const NodeGroup& stage : Schedule(graph, placement_, keep_crumbs_)) {
       const Node& first = *stage.nodes.front()->node;
       manifest::Step& step = *steps.Add();
       if (IsHostStep(first)) {
@@ -149,7 +149,7 @@ class StepWriter {
     return Describe(node.output(0), *reframe.mutable_output());
   }
 
-  absl::Status WriteSegment(const Stage& stage, manifest::Step& step, report::Plan::Step& entry) {
+  absl::Status WriteSegment(const NodeGroup& stage, manifest::Step& step, report::Plan::Step& entry) {
     const bool on_device = stage.place == Place::kDevice;
     manifest::Segment& segment = on_device ? *step.mutable_device() : *step.mutable_cpu();
     const SegmentGraph graph = BuildSegmentGraph(stage, step.name(), placement_);
@@ -182,7 +182,7 @@ class StepWriter {
   }
 
   // Writes none unless the stage has nothing else.
-  absl::Status WriteMoves(const Stage& stage, manifest::Segment& segment) const {
+  absl::Status WriteMoves(const NodeGroup& stage, manifest::Segment& segment) const {
     RepeatedOf<manifest::Move> moves;
     for (const Placed* placed : stage.nodes) {
       std::optional<manifest::Move> move =
@@ -203,6 +203,7 @@ class StepWriter {
       return;
     }
     for (const Node& node : placed.lowered.fragment.nodes) entry.add_ops(node.op_type());
+    for (const std::string& op : placed.lowered.vendor_cpu_ops) plan_.add_vendor_cpu_ops(op);
     if (!placed.lowered.rewrite.empty())
       *plan_.add_rewrites() = working_.Describe(*placed.node, placed.lowered.rewrite);
   }
@@ -218,7 +219,7 @@ class StepWriter {
     }
   }
 
-  bool CanPad(const SegmentGraph& graph, const Stage& stage, const std::string& axis) {
+  bool CanPad(const SegmentGraph& graph, const NodeGroup& stage, const std::string& axis) {
     const auto croppable = [&](const std::string& name) {
       return std::ranges::all_of(*analysis_.Of(name).shape,
                                  [&](const Extent& extent) { return extent.GrowsAtEnd(axis); });

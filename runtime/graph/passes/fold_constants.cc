@@ -42,6 +42,12 @@ class Folder {
     }
   }
 
+  bool IsIdleCast(const Node& node) const {
+    if (!IsOp(node, {"Cast", "CastLike"})) return false;
+    const DType dtype = analysis_.Of(node.input(0)).dtype;
+    return dtype != DType::kUnknown && dtype == analysis_.Of(node.output(0)).dtype;
+  }
+
   void Visit(Node node, google::protobuf::RepeatedPtrField<Node>& kept) {
     const auto is_constant = [&](const std::string& name) {
       return analysis_.Of(name).IsConstant();
@@ -61,6 +67,8 @@ class Folder {
         constant.set_name(absl::StrCat(output, "/folded"));
         Alias(output, constant.name(), kept);
       }
+    } else if (IsIdleCast(node)) {
+      Alias(node.output(0), node.input(0), kept);
     } else {
       for (Graph* subgraph : Subgraphs(node)) Fold(*subgraph);
       if (IsOp(node, {"Range"})) MakeConstantsScalar(node);

@@ -9,6 +9,7 @@
 #include "runtime/base/check.h"
 #include "runtime/graph/ir/host_step.h"
 #include "runtime/graph/shapes/control_flow_rules.h"
+#include "runtime/graph/shapes/moved_sizes.h"
 #include "runtime/graph/shapes/ort_inference.h"
 #include "runtime/graph/shapes/rule.h"
 #include "runtime/io/onnx_tensor.h"
@@ -20,7 +21,7 @@ const Rule* FindRule(const Node& node) {
   static const auto& rules = *[] {
     auto* by_op = new std::unordered_map<std::string, const Rule*>;
     for (const auto group : {ElementwiseRules(), ReshapingRules(), IndexingRules(), WindowRules(),
-                             ResamplingRules(), ReducingRules(), SelectingRules()}) {
+                             ResamplingRules(), ReducingRules(), SelectingRules(), ScatteringRules(), GeneratingRules(), AttentionRules()}) {
       for (const Rule& rule : group) {
         for (const absl::string_view op : absl::StrSplit(rule.ops, ' ')) by_op->emplace(op, &rule);
       }
@@ -31,8 +32,11 @@ const Rule* FindRule(const Node& node) {
   return found != rules.end() && IsStandardDomain(node.domain()) ? found->second : nullptr;
 }
 
-// Sizes can grow without bound through a deep graph. Past this they are of no use anyway.
-bool IsUnwieldy(const DimExpr& size) { return !size.constant() && size.ToString().size() > 200; }
+// A size's text can double with each layer, and a manifest must be able to hold it.
+bool IsUnwieldy(const DimExpr& size) {
+  return size.terms().size() > DimExpr::kMaxTerms ||
+         (!size.constant() && size.ToString().size() > DimExpr::kMaxLength / 4);
+}
 
 class Analyzer {
  public:
@@ -120,6 +124,7 @@ class Analyzer {
         if (c.Has(input) && !(c.In(input).IsTensor() && c.In(input).shape)) return std::nullopt;
       }
       if (rule == nullptr || !rule->apply(c)) return std::nullopt;
+      FollowMovedSizes(c, ort_);
     } catch (const std::out_of_range&) {
       return std::nullopt;
     } catch (const std::bad_optional_access&) {
@@ -161,10 +166,24 @@ class Analyzer {
           .dtype = port.layout.dtype, .sequence = port.sequence, .optional = port.optional};
       if (port.any_rank || !inferred.IsTensor()) continue;
       inferred.shape.emplace();
-      for (const int64_t size : port.layout.shape)
-        inferred.shape->emplace_back(size < 0 ? c.Unknown() : size);
+      for (size_t axis = 0; axis < port.layout.shape.size(); ++axis) {
+        const int64_t size = port.layout.shape[axis];
+        inferred.shape->emplace_back(size < 0 ? SizeNamed(port.axis_names.at(axis), c) : size);
+      }
     }
     return std::move(c.outputs());
+  }
+
+  // ONNX's own inference passes on the name of a size that an operator keeps. That of other domains
+  // does so for sizes that change, too.
+  static DimExpr SizeNamed(const std::string& name, RuleContext& c) {
+    if (!IsStandardDomain(c.node().domain()) || !Subgraphs(c.node()).empty()) return c.Unknown();
+    for (int input = 0; input < c.inputs(); ++input) {
+      for (const Extent& extent : c.In(input).shape.value_or(Extents())) {
+        if (extent.size.ToString() == name) return extent.size;
+      }
+    }
+    return c.Unknown();
   }
 
   void Fold(const Node& node, std::vector<InferredType>& outputs) {
@@ -205,7 +224,7 @@ InferredType DeclaredInput(const onnx::ValueInfoProto& input) {
 }  // namespace
 
 Analysis Analysis::OfModel(const onnx::ModelProto& model, const AnalysisOptions& options) {
-  Analysis analysis{.options = options};
+  Analysis analysis{.options = options, .least = options.least};
   std::vector<InferredType> inputs;
   for (const auto& input : model.graph().input()) {
     inputs.push_back(DeclaredInput(input));
@@ -224,6 +243,7 @@ Analysis Analysis::OfFragment(const Fragment& fragment, int opset, const Analysi
                                 .limits = outer.options.limits,
                                 .max_folded_elements = outer.options.max_folded_elements},
                     .outer = &outer,
+                    .least = outer.least,
                     .unknown_sizes = outer.unknown_sizes};
   Analyzer analyzer(header, analysis);
   for (const onnx::TensorProto& constant : fragment.constants) analyzer.AddConstant(constant);
@@ -238,6 +258,10 @@ const InferredType& Analysis::Of(const std::string& name) const {
 }
 
 DimExpr Analysis::NewUnknown() { return DimExpr::Axis(absl::StrCat("?", unknown_sizes++)); }
+
+bool HasShapeRule(const Node& node) {
+  return FindRule(node) != nullptr || IsOp(node, {"If", "Loop", "Scan"});
+}
 
 bool IsRandom(const Node& node, const Analysis& analysis) {
   if (IsOp(node, {"Dropout"})) {

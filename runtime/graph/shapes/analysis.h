@@ -55,6 +55,7 @@ inline constexpr int64_t kMaxFoldedForConverter = int64_t{1} << 24;
 struct AnalysisOptions {
   Device* cpu = nullptr;  // Tells the types and shapes that no rule does, and computes constants.
   AxisSizes limits;       // The largest size of those axes that have one.
+  AxisSizes least;        // See Analysis::least.
   int64_t max_folded_elements = InferredType::kMaxSizes;
   // Extents that the caller knows better than the rules do, by value.
   std::map<std::string, PartialShape> declared_shapes;
@@ -84,12 +85,15 @@ struct Analysis {
   std::vector<Tie> ties;
   // The shapes and hazards above hold for certain only where none of these is negative.
   std::vector<DimExpr> conditions;
-  std::vector<DimExpr> positive_sizes;            // At least 1 in any run that does not fail.
+  AxisSizes least;  // With an axis shorter than this, a run fails.
   std::map<std::string, DimExpr> unknown_bounds;  // The most that each unknown size can be.
   AxisSet limits_relied_on;                       // A comparison was decided by these axes' limits.
   bool random = false;
   int unknown_sizes = 0;
 };
+
+// Whether Seam knows the shapes that the operator gives, and which axes it mixes.
+bool HasShapeRule(const Node& node);
 
 // Whether the node draws random numbers.
 bool IsRandom(const Node& node, const Analysis& analysis);

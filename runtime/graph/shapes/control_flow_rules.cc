@@ -90,11 +90,12 @@ InferredType Stacked(RuleContext& c, const InferredType& item, const Extent& tri
   return stacked;
 }
 
-// Whether nothing but the trip count ends the loop.
-bool RunsAllTrips(const RuleContext& c, const Graph& body, const InferredType& next_condition) {
+// Whether nothing but the trip count ends the loop, and that is a size.
+bool RunsAllTrips(const NodeView& c, const Graph& body, const InferredType& next_condition) {
   const std::vector<DimExpr> yes = {1};
   return (!c.Has(1) || c.In(1).sizes == yes) &&
-         (next_condition.sizes == yes || next_condition.origin == body.input(1).name());
+         (next_condition.sizes == yes || next_condition.origin == body.input(1).name()) &&
+         c.In(0).sizes && Present(c.In(0).sizes).size() == 1;
 }
 
 void LoopRule(RuleContext& c, BodyAnalyzer analyze) {
@@ -111,8 +112,7 @@ void LoopRule(RuleContext& c, BodyAnalyzer analyze) {
   const std::vector<InferredType> outputs = AnalyzeTrips(c, analyze, inputs, 2, 1, carried);
   c.LeaksAll(outputs.at(0), "takes its trip count from");
 
-  const bool counted =
-      c.In(0).sizes && Present(c.In(0).sizes).size() == 1 && RunsAllTrips(c, body, outputs[0]);
+  const bool counted = RunsAllTrips(c, body, outputs[0]);
   const DimExpr trips = counted ? Max(Present(c.In(0).sizes).front(), 0) : c.Unknown();
   for (size_t i = carried; i < c.outputs().size(); ++i) {
     c.outputs()[i] =
@@ -173,6 +173,18 @@ void ApplyControlFlowRule(RuleContext& c, BodyAnalyzer analyze) {
   } else {
     IfRule(c, analyze);
   }
+}
+
+std::optional<DimExpr> CertainTrips(const NodeView& loop, const Analysis& analysis) {
+  if (!IsControlFlow(loop.node(), loop.opset()) || loop.op() == "If") return std::nullopt;
+  const Graph& body = BodyOf(loop, "body");
+  if (loop.op() == "Loop") {
+    if (!RunsAllTrips(loop, body, analysis.Of(body.output(0).name()))) return std::nullopt;
+    return Max(Present(loop.In(0).sizes).front(), 0);
+  }
+  const InferredType& sliced = loop.In(loop.inputs() - 1);
+  if (sliced.rank() < 1) return std::nullopt;
+  return sliced.extents().at(NodeView::FromFront(loop.Ints("scan_input_axes", {0}).back(), sliced.rank())).size;
 }
 
 const Graph* CertainBranch(const NodeView& choice) {

@@ -19,6 +19,9 @@ void ApplyControlFlowRule(RuleContext& c, BodyAnalyzer analyze);
 // The branch that an If takes at every admitted size, or null.
 const Graph* CertainBranch(const NodeView& choice);
 
+// How often a Loop or a Scan runs its body, if the shapes decide that.
+std::optional<DimExpr> CertainTrips(const NodeView& loop, const Analysis& analysis);
+
 }  // namespace seam
 
 #endif  // SEAM_RUNTIME_GRAPH_SHAPES_CONTROL_FLOW_RULES_H_

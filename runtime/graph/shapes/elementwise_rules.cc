@@ -10,9 +10,10 @@ namespace {
 bool Unary(RuleContext& c) {
   InferredType& out = c.Give(c.Dims());
   if (IsOneOf(c.op(), {"IsNaN", "IsInf"})) out.dtype = DType::kBool;
-  if (c.op() == "Neg" && c.Sizes(0)) {
+  if (IsOneOf(c.op(), {"Abs", "Neg"}) && c.Sizes(0)) {
     out.sizes = c.Sizes(0);
-    for (DimExpr& size : Present(out.sizes)) size = size * -1;
+    for (DimExpr& size : Present(out.sizes))
+      size = c.op() == "Neg" ? size * -1 : Max(size, size * -1);
   }
   return true;
 }
@@ -50,41 +51,64 @@ std::optional<DimExpr> CompareSizes(RuleContext& c, const DimExpr& a, const DimE
   return holds ? std::optional<DimExpr>(*holds ? 1 : 0) : std::nullopt;
 }
 
+// ONNX rounds an integer quotient towards zero. A remainder has the divisor's sign, unless `fmod`.
+std::optional<DimExpr> DivideSizes(RuleContext& c, const DimExpr& a, const DimExpr& b) {
+  std::optional<DimExpr> quotient = a.DivideExactly(b);
+  if (!quotient && (c.BoundsOf(b).min < 0 || b == 0)) return std::nullopt;
+  const bool rounds_down = c.op() == "Mod" && c.Int("fmod", 0) == 0;
+  if (!quotient && (rounds_down || c.BoundsOf(a).min >= 0)) quotient = a / b;
+  if (!quotient) quotient = Max(a, 0) / b - Max(a * -1, 0) / b;
+  return c.op() == "Mod" ? a - *quotient * b : quotient;
+}
+
 std::optional<DimExpr> CombineSizes(RuleContext& c, std::span<const DimExpr> operands) {
   const std::string& op = c.op();
   if (op == "Where") return operands[0] == 1 ? operands[1] : operands[2];
+  if (op == "Clip" && operands.size() > 1) {
+    const DimExpr raised = c.Has(1) ? Max(operands[0], operands[1]) : operands[0];
+    return c.Has(2) ? Min(raised, operands[2]) : raised;
+  }
   if (operands.size() != 2) return std::nullopt;
   const DimExpr& a = operands[0];
   const DimExpr& b = operands[1];
   if (op == "Add") return a + b;
   if (op == "Sub") return a - b;
   if (op == "Mul") return a * b;
-  if (op == "Min") return Min(a, b);
-  if (op == "Max") return Max(a, b);
-  if (op == "Div" || op == "Mod") {
-    // ONNX rounds towards zero, which is down only for what is not negative.
-    std::optional<DimExpr> quotient = a.DivideExactly(b);
-    if (!quotient && a.GetBounds().min >= 0 && b.GetBounds().min >= 0 && b != 0) quotient = a / b;
-    return quotient && op == "Mod" ? a - *quotient * b : quotient;
-  }
+  if (op == "Min") return c.BoundsOf(a - b).min >= 0 ? b : Min(a, b);
+  if (op == "Max") return c.BoundsOf(a - b).min >= 0 ? a : Max(a, b);
+  if (op == "Pow" && b == 2) return a * a;
+  if (op == "Div" || op == "Mod") return DivideSizes(c, a, b);
   if (IsOneOf(op, {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"}))
     return CompareSizes(c, a, b);
   return std::nullopt;
 }
 
+// The element of `operand` that is broadcast to this element of `shape`.
+const DimExpr& BroadcastElement(const InferredType& operand, const Shape& shape, int64_t element) {
+  const Shape own = Present(operand.StaticShape());
+  int64_t offset = 0;
+  int64_t stride = 1;
+  for (int back = 1; back <= std::ssize(own); ++back) {
+    const int64_t position = element % shape.end()[-back];
+    element /= shape.end()[-back];
+    if (own.end()[-back] != 1) offset += position * stride;
+    stride *= own.end()[-back];
+  }
+  return Present(operand.sizes).at(offset);
+}
+
 void PropagateSizes(RuleContext& c, InferredType& out) {
   const std::optional<Shape> shape = out.StaticShape();
-  if (!shape || shape->size() > 1) return;
+  if (!shape || ElementCount(*shape) > InferredType::kMaxSizes) return;
   for (int input = 0; input < c.inputs(); ++input) {
-    if (!c.In(input).sizes) return;
+    if (c.Has(input) && (!c.In(input).sizes || c.Rank(input) > out.rank())) return;
   }
   std::vector<DimExpr> results;
   for (int64_t i = 0; i < ElementCount(*shape); ++i) {
     std::vector<DimExpr> operands;
-    for (int input = 0; input < c.inputs(); ++input) {
-      const std::vector<DimExpr>& sizes = Present(c.In(input).sizes);
-      operands.push_back(sizes.at(sizes.size() == 1 ? 0 : i));
-    }
+    operands.reserve(c.inputs());
+    for (int input = 0; input < c.inputs(); ++input)
+      operands.push_back(c.Has(input) ? BroadcastElement(c.In(input), *shape, i) : 0);
     const std::optional<DimExpr> result = CombineSizes(c, operands);
     if (!result) return;
     results.push_back(*result);
@@ -113,18 +137,41 @@ bool Broadcasting(RuleContext& c) {
 
 // Operators with a parameter for each channel.
 bool PerChannel(RuleContext& c) {
-  if (c.node().output_size() > 1 || c.Int("training_mode", 0) != 0 || c.Int("block_size", 0) != 0)
-    return false;
-  if (c.op() == "QuantizeLinear" && !c.Has(2)) return false;
+  if (c.node().output_size() > 1 || c.Int("training_mode", 0) != 0) return false;
+  if (c.Int("block_size", 0) != 0) c.LeaksAll(c.In(0), "takes a parameter for each block along");
   for (int input = 1; input < c.inputs(); ++input) {
     if (c.Has(input)) c.LeaksAll(c.In(input), "takes a parameter for each position along");
   }
   if (CountOf(c.Dims(1)) != 1) c.Leaks(c.Dims().at(c.Axis(1)).size);
   InferredType& out = c.Give(c.Dims());
-  if (c.op() == "QuantizeLinear") out.dtype = c.In(2).dtype;
+  if (c.op() == "QuantizeLinear") {
+    const int64_t stated = c.Int("output_dtype", 0);
+    out.dtype = stated == 0 ? DType::kUint8 : DTypeFromOnnx(stated);
+    if (c.Has(2)) out.dtype = c.In(2).dtype;
+  }
   if (c.op() == "DequantizeLinear")
     out.dtype = DTypeFromOnnx(c.Int("output_dtype", static_cast<int>(c.In(1).dtype)));
   return out.dtype != DType::kUnknown;
+}
+
+bool Dropout(RuleContext& c) {
+  c.Give(c.Dims());
+  if (c.HasOutput(1)) c.Give(c.Dims(), 1).dtype = c.opset() < 10 ? c.In(0).dtype : DType::kBool;
+  return true;
+}
+
+// One scale is chosen for the whole tensor.
+bool DynamicQuantizeLinear(RuleContext& c) {
+  c.Mixes(c.Dims());
+  c.Give(c.Dims()).dtype = DType::kUint8;
+  c.Give({}, 1);
+  c.Give({}, 2).dtype = DType::kUint8;
+  return true;
+}
+
+bool BitCast(RuleContext& c) {
+  c.Give(c.Dims()).dtype = DTypeFromOnnx(c.Int("to", 0));
+  return true;
 }
 
 constexpr Rule kElementwiseRules[] = {
@@ -136,7 +183,10 @@ constexpr Rule kElementwiseRules[] = {
      "LessOrEqual Max Mean Min Mod Mul Or Pow PRelu Sub Sum Where Xor",
      Broadcasting},
     {"BatchNormalization DequantizeLinear QuantizeLinear", PerChannel},
+    {"BitCast", BitCast},
     {"Cast CastLike", Cast},
+    {"Dropout", Dropout},
+    {"DynamicQuantizeLinear", DynamicQuantizeLinear},
     {"Identity", Identity},
 };
 

@@ -13,7 +13,6 @@ bool Concat(RuleContext& c) {
   const int64_t axis = c.Axis(0);
   Extents shape = c.Dims();
   DimExpr total;
-  bool all_sizes = true;
   for (int input = 0; input < c.inputs(); ++input) {
     const Extent& own = c.Dims(input).at(axis);
     // The last part can grow without moving the others.
@@ -26,14 +25,9 @@ bool Concat(RuleContext& c) {
       if (other != axis && own.size != 0)
         shape[other] = c.Same(shape[other], c.Dims(input).at(other));
     }
-    all_sizes = all_sizes && c.In(input).sizes;
   }
   shape[axis] = total;
-  InferredType& out = c.Give(shape);
-  if (!all_sizes) return true;
-  out.sizes.emplace();
-  for (int input = 0; input < c.inputs(); ++input)
-    std::ranges::copy(Present(c.Sizes(input)), std::back_inserter(*out.sizes));
+  c.Give(shape);
   return true;
 }
 
@@ -50,17 +44,11 @@ bool Split(RuleContext& c) {
     lengths.back() = whole - lengths.front() * (count - 1);
   }
   c.Leaks(whole, "splits along");
-  int64_t start = 0;
   for (int output = 0; output < count; ++output) {
     Extents shape = c.Dims();
     shape[axis] = lengths.at(output);
     c.Leaks(lengths[output], "splits along");
-    InferredType& out = c.Give(shape, output);
-    if (!c.In(0).sizes) continue;
-    if (!lengths[output].constant()) return false;
-    out.sizes.emplace();
-    for (int64_t i = 0; i < lengths[output].offset(); ++i)
-      out.sizes->push_back(Present(c.Sizes(0)).at(start++));
+    c.Give(shape, output);
   }
   return true;
 }
@@ -70,7 +58,6 @@ bool Slice(RuleContext& c) {
   if (!sliced) return false;
   for (const int input : {1, 2}) c.Sizes(input);
   Extents shape = c.Dims();
-  std::optional<std::vector<DimExpr>> picked;
   for (const auto& [axis, step, stretch] : *sliced) {
     Extent& extent = shape.at(axis);
     if (!stretch) {
@@ -80,18 +67,13 @@ bool Slice(RuleContext& c) {
       continue;
     }
     const DimExpr count = (c.AtLeastZero(stretch->reach) + (std::abs(step) - 1)) / std::abs(step);
-    if (c.In(0).sizes && stretch->first.constant() && count.constant()) {
-      picked.emplace();
-      for (int64_t k = 0; k < count.offset(); ++k)
-        picked->push_back(Present(c.Sizes(0)).at(stretch->first.offset() + k * step));
-    }
     if (step == 1 && count == extent.size) continue;
     c.Report(Hazard::Kind::kMixes, stretch->first, "counts from the end of");
     c.Positional(extent);
     c.Positional(count);
     extent = count;
   }
-  c.Give(shape).sizes = picked;
+  c.Give(shape);
   return true;
 }
 
@@ -100,12 +82,7 @@ bool Gather(RuleContext& c) {
   c.Indexes(1, c.Dims().at(axis));
   Extents shape = c.Dims();
   shape.insert(shape.erase(shape.begin() + axis), c.Dims(1).begin(), c.Dims(1).end());
-  InferredType& out = c.Give(shape);
-  if (!c.In(0).sizes || !c.In(1).sizes || !c.In(1).IsConstant()) return true;
-  const std::vector<DimExpr>& table = Present(c.Sizes(0));
-  out.sizes.emplace();
-  for (const DimExpr& index : Present(c.Sizes(1)))
-    out.sizes->push_back(table.at(NodeView::FromFront(index.offset(), std::ssize(table))));
+  c.Give(shape);
   return true;
 }
 
@@ -121,6 +98,46 @@ bool GatherElements(RuleContext& c) {
   return true;
 }
 
+bool GatherND(RuleContext& c) {
+  const int64_t shared = c.Int("batch_dims", 0);
+  const int64_t indexed = c.StaticSize(1, -1);
+  if (indexed < 0 || shared + indexed > c.Rank()) return false;
+  Extents shape(c.Dims(1).begin(), c.Dims(1).end() - 1);
+  for (int64_t axis = 0; axis < shared; ++axis)
+    shape.at(axis) = c.Same(c.Dims()[axis], shape.at(axis));
+  for (int64_t axis = shared; axis < shared + indexed; ++axis)
+    c.Leaks(c.Dims()[axis].size, "indexes along");
+  c.MayIndexWithPadding(1);
+  shape.insert(shape.end(), c.Dims().begin() + shared + indexed, c.Dims().end());
+  c.Give(shape);
+  return true;
+}
+
+bool ReverseSequence(RuleContext& c) {
+  Extents shape = c.Dims();
+  Extent& rows = shape.at(c.Int("batch_axis", 1));
+  rows = c.Same(rows, c.Dims(1).at(0));
+  c.Leaks(shape.at(c.Int("time_axis", 0)).size, "reverses along");
+  c.MayIndexWithPadding(1);
+  c.Give(shape);
+  return true;
+}
+
+bool CenterCropPad(RuleContext& c) {
+  if (!c.Sizes(1)) return false;
+  const std::vector<DimExpr>& sizes = Present(c.Sizes(1));
+  const std::vector<int64_t> axes = c.Ints("axes");
+  Extents shape = c.Dims();
+  for (int64_t i = 0; i < std::ssize(sizes); ++i) {
+    Extent& extent = shape.at(axes.empty() ? i : NodeView::FromFront(axes.at(i), c.Rank()));
+    c.Leaks(extent.size, "finds the centre of");
+    c.Leaks(sizes[i], "finds the centre of");
+    extent = sizes[i];
+  }
+  c.Give(shape);
+  return true;
+}
+
 bool Pad(RuleContext& c) {
   const std::optional<std::vector<int64_t>> constants = c.PadAmounts();
   if (!constants && (c.Has(3) || !c.Sizes(1))) return false;
@@ -131,11 +148,14 @@ bool Pad(RuleContext& c) {
     const DimExpr& before = amounts.at(axis);
     const DimExpr& after = amounts.at(shape.size() + axis);
     if (before == 0 && after == 0) continue;
-    c.Leaks(before);
-    c.Leaks(after);
+    for (const DimExpr& amount : {before, after}) {
+      c.Report(IsKnown(amount) ? Hazard::Kind::kMixes : Hazard::Kind::kLeaks, amount,
+               "pads by the size of");
+    }
     c.Positional(shape[axis]);
     const std::string mode = c.String("mode", "constant");
-    if (mode != "constant" || after.GetBounds().max > 0) c.Mixes(shape[axis]);
+    if (mode != "constant" || after.GetBounds().max > 0 || !before.constant())
+      c.Mixes(shape[axis]);
     if (mode == "reflect") c.Requires(shape[axis].size - Max(before, after) - 1);
     shape[axis] = shape[axis].size + before + after;
   }
@@ -153,6 +173,9 @@ constexpr Rule kIndexingRules[] = {
     {"Concat", Concat}, {"Gather", Gather}, {"GatherElements", GatherElements},
     {"Pad", Pad},       {"Slice", Slice},   {"Split", Split},
     {"Trilu", Trilu},
+ {"GatherND", GatherND},
+ {"ReverseSequence", ReverseSequence},
+ {"CenterCropPad", CenterCropPad},
 };
 
 }  // namespace

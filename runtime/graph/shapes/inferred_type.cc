@@ -84,7 +84,7 @@ InferredType InferredType::OfConstant(std::shared_ptr<const onnx::TensorProto> t
   for (const int64_t size : tensor->dims()) inferred.shape->emplace_back(size);
   const bool integral = inferred.dtype == DType::kInt64 || inferred.dtype == DType::kInt32 ||
                         inferred.dtype == DType::kBool;
-  if (integral && inferred.rank() <= 1 && CountOf(*inferred.shape).offset() <= kMaxSizes) {
+  if (integral && CountOf(*inferred.shape).offset() <= kMaxSizes) {
     if (const absl::StatusOr<Tensor> elements = TensorFromProto(*tensor); elements.ok()) {
       const std::vector<int64_t> integers = ToIntegers(*elements);
       inferred.sizes.emplace(integers.begin(), integers.end());

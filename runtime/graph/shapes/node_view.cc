@@ -75,6 +75,12 @@ std::optional<std::vector<int64_t>> NodeView::ReducedAxes() const {
   return axes;
 }
 
+std::vector<int64_t> NodeView::Permutation() const {
+  std::vector<int64_t> reversed(std::max(Rank(), 0));
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  return Ints("perm", reversed);
+}
+
 std::optional<std::vector<int64_t>> NodeView::PadAmounts() const {
   std::optional<std::vector<int64_t>> given = IntsFrom("pads", 1);
   const std::optional<std::vector<int64_t>> axes = ConstantInts(3);

@@ -22,6 +22,8 @@ class NodeView {
   int inputs() const { return node_.input_size(); }
 
   bool Has(int input) const { return input < inputs() && !node_.input(input).empty(); }
+  // The name of an input, which is empty if it is absent.
+  std::string Input(int input) const { return Has(input) ? node_.input(input) : ""; }
   bool HasOutput(int output) const {
     return output < node_.output_size() && !node_.output(output).empty();
   }
@@ -35,6 +37,9 @@ class NodeView {
 
   // Of one axis of an input, counted from the end if negative. -1 if it varies or is not there.
   int64_t StaticSize(int input, int64_t axis) const;
+
+  // The values that a size can take in any run that does not fail.
+  DimExpr::Bounds BoundsOf(const DimExpr& size) const { return size.GetBounds({}, known_.least); }
 
   int64_t Int(absl::string_view attribute, int64_t fallback) const;
   float Float(absl::string_view attribute, float fallback) const;
@@ -54,6 +59,9 @@ class NodeView {
 
   // Of a Reduce operator, from the front and ascending.
   std::optional<std::vector<int64_t>> ReducedAxes() const;
+
+  // Of a Transpose.
+  std::vector<int64_t> Permutation() const;
 
   // Of a Pad: the amounts before every axis, then those after.
   std::optional<std::vector<int64_t>> PadAmounts() const;

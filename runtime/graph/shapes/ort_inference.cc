@@ -8,7 +8,8 @@
 namespace seam {
 
 std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node,
-                                                      bool with_all_constants) const {
+                                                      bool with_all_constants,
+ const GivenValues& given) const {
   onnx::ModelProto model;
   model.set_ir_version(std::max<int64_t>(header_.ir_version(), 4));
   *model.mutable_opset_import() = header_.opset_import();
@@ -26,7 +27,11 @@ std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node,
     for (int i = 0; i < node.input_size(); ++i) {
       if (node.input(i) == name) copy.set_input(i, neutral);
     }
-    if (inferred.IsConstant() &&
+    if (given.contains(name)) {
+      onnx::TensorProto& constant = *graph.add_initializer();
+      constant = given.at(name);
+      constant.set_name(neutral);
+    } else if (inferred.IsConstant() &&
         (with_all_constants || CountOf(inferred.extents()).offset() <= InferredType::kMaxSizes)) {
       onnx::TensorProto& constant = *graph.add_initializer();
       constant = Present(inferred.AsConstant());
@@ -46,7 +51,7 @@ std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node,
 }
 
 std::optional<std::vector<Port>> OrtInference::Infer(const Node& node) {
-  const std::optional<onnx::ModelProto> model = Isolate(node, /*with_all_constants=*/false);
+  const std::optional<onnx::ModelProto> model = Isolate(node, /*with_all_constants=*/false, {});
   if (!model) return std::nullopt;
   const auto [answer, is_new] = inferred_.try_emplace(model->SerializeAsString());
   if (!is_new) return answer->second;
@@ -55,8 +60,8 @@ std::optional<std::vector<Port>> OrtInference::Infer(const Node& node) {
   return answer->second;
 }
 
-std::optional<NamedValues> OrtInference::Evaluate(const Node& node) {
-  const std::optional<onnx::ModelProto> model = Isolate(node, /*with_all_constants=*/true);
+std::optional<NamedValues> OrtInference::Evaluate(const Node& node, const GivenValues& given) {
+  const std::optional<onnx::ModelProto> model = Isolate(node, /*with_all_constants=*/true, given);
   if (!model) return std::nullopt;
   const auto evaluate = [&]() -> std::optional<NamedValues> {
     const auto segment = LoadOnCpu(*analysis_.options.cpu, *model);

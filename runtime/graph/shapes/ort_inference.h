@@ -20,11 +20,13 @@ class OrtInference {
   // The outputs' types and static sizes, one port for each output that has a name.
   std::optional<std::vector<Port>> Infer(const Node& node);
 
-  // The same outputs, of a node whose inputs are all constant.
-  std::optional<NamedValues> Evaluate(const Node& node);
+  // The same outputs, of a node whose inputs are all constant or have a value in `given`.
+  using GivenValues = std::map<std::string, onnx::TensorProto>;
+  std::optional<NamedValues> Evaluate(const Node& node, const GivenValues& given = {});
 
  private:
-  std::optional<onnx::ModelProto> Isolate(const Node& node, bool with_all_constants) const;
+  std::optional<onnx::ModelProto> Isolate(const Node& node, bool with_all_constants,
+ const GivenValues& given) const;
 
   const onnx::ModelProto& header_;
   const Analysis& analysis_;

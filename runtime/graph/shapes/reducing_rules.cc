@@ -2,9 +2,8 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "runtime/base/check.h"
+#include "runtime/graph/shapes/einsum.h"
 #include "runtime/graph/shapes/rule.h"
 
 namespace seam {
@@ -24,9 +23,18 @@ bool Reduce(RuleContext& c) {
   const auto axes = c.ReducedAxes();
   if (!axes) return false;
   InferredType& out = GiveReduced(c, *axes);
-  if (c.op() == "ReduceProd" && !axes->empty() && c.Sizes(0)) {
-    out.sizes = {CountOf(Extents(Present(c.Sizes(0)).begin(), Present(c.Sizes(0)).end()))};
+  const bool follows = IsOneOf(c.op(), {"ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"});
+  if (!follows || CountOf(out.extents()) != 1 || !c.In(0).sizes) return true;
+  const std::vector<DimExpr>& sizes = Present(c.Sizes(0));
+  if (sizes.empty()) return true;
+  DimExpr result = sizes.front();
+  for (const DimExpr& size : std::span(sizes).subspan(1)) {
+    if (c.op() == "ReduceMax") result = Max(result, size);
+    if (c.op() == "ReduceMin") result = Min(result, size);
+    if (c.op() == "ReduceProd") result = result * size;
+    if (c.op() == "ReduceSum") result = result + size;
   }
+  out.sizes = {result};
   return true;
 }
 
@@ -80,14 +88,18 @@ bool Normalize(RuleContext& c) {
       if (c.Rank(input) >= c.Rank() - axis) c.Leaks(c.Dims()[axis].size);
     }
   }
-  c.Give(c.Dims()).dtype = c.In(op == "RMSNormalization" ? 1 : 0).dtype;
+  c.Give(c.Dims()).dtype = c.In(IsOneOf(op, {"RMSNormalization", "SimplifiedLayerNormalization"}) ? 1 : 0).dtype;
   return true;
 }
 
 bool MatMul(RuleContext& c) {
   Extents a = c.Dims(0);
-  Extents b = c.Dims(1);
+  const int second = c.op() == "QLinearMatMul" ? 3 : 1;
+  Extents b = c.Dims(second);
   if (a.empty() || b.empty()) return false;
+  for (int input = 1; input < c.inputs(); ++input) {
+    if (input != second) c.LeaksAll(c.In(input), "takes a parameter for each position along");
+  }
   c.Mixes(c.Same(a.back(), b[b.size() == 1 ? 0 : b.size() - 2]));
   const auto stack = [](const Extents& dims) {
     return Extents(dims.begin(), dims.end() - std::min<int>(2, static_cast<int>(dims.size())));
@@ -95,7 +107,9 @@ bool MatMul(RuleContext& c) {
   Extents shape = c.Broadcast(stack(a), stack(b));
   if (a.size() > 1) shape.push_back(a[a.size() - 2]);
   if (b.size() > 1) shape.push_back(b.back());
-  c.Give(shape);
+  InferredType& out = c.Give(shape);
+  if (c.op() == "MatMulInteger") out.dtype = DType::kInt32;
+  if (c.op() == "QLinearMatMul") out.dtype = c.In(7).dtype;
   return true;
 }
 
@@ -110,21 +124,19 @@ bool Gemm(RuleContext& c) {
 }
 
 bool Einsum(RuleContext& c) {
-  const std::string equation = absl::StrReplaceAll(c.String("equation", ""), {{" ", ""}});
-  const std::vector<std::string> sides = absl::StrSplit(equation, "->");
-  if (sides.size() != 2 || equation.find('.') != std::string::npos) return false;
-  const std::vector<std::string> terms = absl::StrSplit(sides[0], ',');
+  const std::optional<EinsumEquation> equation = EinsumEquation::Of(c);
+  if (!equation) return false;
   std::map<char, Extent> labels;
   for (int input = 0; input < c.inputs(); ++input) {
     for (int axis = 0; axis < c.Rank(input); ++axis) {
-      Extent& extent = labels[terms.at(input).at(axis)];
+      Extent& extent = labels[equation->terms[input][axis]];
       extent = c.Broadcast({extent}, {c.Dims(input)[axis]}).front();
     }
   }
   Extents shape;
-  for (const char label : sides[1]) shape.push_back(labels.at(label));
+  for (const char label : equation->result) shape.push_back(labels.at(label));
   for (const auto& [label, extent] : labels) {
-    if (sides[1].find(label) == std::string::npos) c.Mixes(extent);
+    if (equation->result.find(label) == std::string::npos) c.Mixes(extent);
   }
   c.Give(shape);
   return true;
@@ -157,19 +169,65 @@ bool Recurrent(RuleContext& c) {
   return true;
 }
 
+bool MeanVarianceNormalization(RuleContext& c) {
+  for (const int64_t axis : c.Ints("axes", {0, 2, 3}))
+    c.Mixes(c.Dims().at(NodeView::FromFront(axis, c.Rank())));
+  c.Give(c.Dims());
+  return true;
+}
+
+bool Determinant(RuleContext& c) {
+  for (const int from_end : {1, 2}) c.Leaks(c.Dims().at(c.Rank() - from_end).size);
+  c.Give({c.Dims().begin(), c.Dims().end() - 2});
+  return true;
+}
+
+// The last axis holds the real and the imaginary part.
+bool FourierTransform(RuleContext& c) {
+  const auto given = c.ConstantInts(2);
+  const bool is_real_inverse = c.Int("inverse", 0) != 0 && c.Int("onesided", 0) != 0;
+  if (!given || (c.Has(1) && !c.Sizes(1)) || is_real_inverse) return false;
+  const int64_t axis = given->empty() ? c.Int("axis", c.opset() < 20 ? 1 : -2) : given->front();
+  Extents shape = c.Dims();
+  Extent& extent = shape.at(NodeView::FromFront(axis, c.Rank()));
+  const DimExpr length = c.Has(1) ? Present(c.Sizes(1)).at(0) : extent.size;
+  c.Leaks(extent.size * length, "transforms along");
+  extent = c.Int("onesided", 0) != 0 ? length / 2 + 1 : length;
+  shape.back() = DimExpr(2);
+  c.Give(shape);
+  return true;
+}
+
+bool ShortTimeFourierTransform(RuleContext& c) {
+  if (!c.Sizes(1) || (c.Has(3) ? !c.Sizes(3) : !c.Has(2))) return false;
+  const DimExpr& step = Present(c.Sizes(1)).at(0);
+  const DimExpr length = c.Has(3) ? Present(c.Sizes(3)).at(0) : c.Dims(2).at(0).size;
+  const DimExpr room = c.Dims().at(1).size - length;
+  c.Leaks(step * length);
+  c.Positional(c.Dims()[1]);
+  c.Requires(room);
+  const DimExpr bins = c.Int("onesided", 1) != 0 ? length / 2 + 1 : length;
+  c.Give({c.Dims()[0], room / step + 1, bins, DimExpr(2)});
+  return true;
+}
+
 constexpr Rule kReducingRules[] = {
     {"ArgMax ArgMin", ArgExtreme},
-    {"CumSum", CumSum},
+    {"CumProd CumSum", CumSum},
+    {"Det", Determinant},
+    {"DFT", FourierTransform},
     {"Einsum", Einsum},
     {"Gemm", Gemm},
     {"GRU LSTM RNN", Recurrent},
     {"GroupNormalization Hardmax InstanceNormalization LayerNormalization LogSoftmax "
-     "LpNormalization LRN RMSNormalization Softmax",
+     "LpNormalization LRN RMSNormalization SimplifiedLayerNormalization Softmax",
      Normalize},
-    {"MatMul", MatMul},
+    {"MatMul MatMulInteger QLinearMatMul", MatMul},
+    {"MeanVarianceNormalization", MeanVarianceNormalization},
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
      "ReduceSum ReduceSumSquare",
      Reduce},
+    {"STFT", ShortTimeFourierTransform},
     {"TopK", TopK},
 };
 

@@ -98,8 +98,16 @@ bool RoiAlign(RuleContext& c) {
   return true;
 }
 
+bool MaxRoiPool(RuleContext& c) {
+  for (const int input : {0, 1}) c.LeaksAll(c.In(input), "picks regions along");
+  const std::vector<int64_t> pooled = c.Ints("pooled_shape");
+  c.Give({c.Dims(1).at(0), c.Dims().at(1), DimExpr(pooled.at(0)), DimExpr(pooled.at(1))});
+  return true;
+}
+
 constexpr Rule kResamplingRules[] = {
     {"GridSample", GridSample},
+    {"MaxRoiPool", MaxRoiPool},
     {"Resize Upsample", Resize},
     {"RoiAlign", RoiAlign},
 };

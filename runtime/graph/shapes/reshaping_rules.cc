@@ -1,7 +1,6 @@
 // Operators that read a shape, or give elements a new one.
 #include <algorithm>
 #include <deque>
-#include <numeric>
 
 #include "runtime/base/check.h"
 #include "runtime/graph/shapes/rule.h"
@@ -22,27 +21,6 @@ bool ShapeOf(RuleContext& c) {
   out.dtype = DType::kInt64;
   out.sizes = count ? std::vector{CountOf(c.Dims())} : sizes;
   c.Sizes(0);  // Its elements are not read at all.
-  return true;
-}
-
-bool ConstantOfShape(RuleContext& c) {
-  const auto& sizes = c.Sizes(0);
-  if (!sizes) return false;
-  const auto* value = FindAttribute(c.node(), "value");
-  c.Give(Extents(sizes->begin(), sizes->end())).dtype =
-      value == nullptr ? DType::kFloat32 : DTypeFromOnnx(value->t().data_type());
-  return true;
-}
-
-bool Range(RuleContext& c) {
-  if (!c.Sizes(0) || !c.Sizes(1) || !c.Sizes(2)) return false;
-  const DimExpr& start = Present(c.Sizes(0)).at(0);
-  const int64_t step = Present(c.Sizes(2)).at(0).constant().value_or(0);
-  if (step <= 0) return false;
-  const DimExpr count = c.AtLeastZero((Present(c.Sizes(1)).at(0) - start + (step - 1)) / step);
-  c.Leaks(start);
-  c.Positional(count);
-  c.Give({count});
   return true;
 }
 
@@ -112,7 +90,11 @@ bool Flatten(RuleContext& c) {
 
 bool Squeeze(RuleContext& c) {
   const auto axes = c.IntsFrom("axes", 1);
-  if (!axes || (axes->empty() && (c.Has(1) || !c.In(0).StaticShape()))) return false;
+  const auto may_be_one = [&](const Extent& extent) {
+    return !extent.size.constant() && c.BoundsOf(extent.size).min <= 1;
+  };
+  if (!axes || (axes->empty() && (c.Has(1) || std::ranges::any_of(c.Dims(), may_be_one))))
+    return false;
   Extents shape;
   for (int64_t axis = 0; axis < c.Rank(); ++axis) {
     const Extent& extent = c.Dims()[axis];
@@ -142,11 +124,9 @@ bool Unsqueeze(RuleContext& c) {
 }
 
 bool Transpose(RuleContext& c) {
-  std::vector<int64_t> reversed(c.Rank());
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
   Extents shape;
-  for (const int64_t axis : c.Ints("perm", reversed)) shape.push_back(c.Dims().at(axis));
-  c.GiveReshaped(shape);  // Sizes have one axis at most, so their order is kept.
+  for (const int64_t axis : c.Permutation()) shape.push_back(c.Dims().at(axis));
+  c.Give(shape).origin = c.In(0).origin;
   return true;
 }
 
@@ -191,11 +171,9 @@ bool MoveBlocks(RuleContext& c) {
 }
 
 constexpr Rule kReshapingRules[] = {
-    {"ConstantOfShape", ConstantOfShape},
     {"DepthToSpace SpaceToDepth", MoveBlocks},
     {"Expand", Expand},
     {"Flatten", Flatten},
-    {"Range", Range},
     {"Reshape", Reshape},
     {"Shape Size", ShapeOf},
     {"Squeeze", Squeeze},

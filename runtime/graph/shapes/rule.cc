@@ -1,6 +1,7 @@
 #include "runtime/graph/shapes/rule.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -37,7 +38,7 @@ InferredType& RuleContext::Give(Extents shape, int output) {
 void RuleContext::GiveReshaped(Extents shape) {
   InferredType& inferred = Give(std::move(shape));
   inferred.origin = In(0).origin;
-  if (inferred.rank() <= 1 && inferred.StaticShape()) inferred.sizes = Sizes(0);
+  if (inferred.StaticShape()) inferred.sizes = Sizes(0);
 }
 
 void RuleContext::Report(Hazard::Kind kind, const DimExpr& size, absl::string_view why) {
@@ -82,14 +83,18 @@ void RuleContext::Requires(const DimExpr& size) {
 }
 
 void RuleContext::KnowsPositive(const DimExpr& size) {
+  const AxisSet axes = size.Axes();
   // A body may never run.
-  if (nested_ || size.constant() || std::ranges::count(analysis_.positive_sizes, size) > 0) return;
-  analysis_.positive_sizes.push_back(size);
+  if (nested_ || axes.size() != 1 || !size.IsMonotonic()) return;
+  const std::string& axis = *axes.begin();
+  const auto lengths = std::views::iota(int64_t{0}, int64_t{1} << 31);
+  const int64_t shortest = *std::ranges::partition_point(
+      lengths, [&](int64_t length) { return size.Evaluate({{axis, length}}) < 1; });
+  analysis_.least[axis] = std::max(analysis_.least[axis], shortest);
 }
 
 DimExpr RuleContext::AtLeastZero(const DimExpr& size) const {
-  const auto shows_it = [&](const DimExpr& positive) { return (size - positive).constant() >= -1; };
-  return std::ranges::any_of(analysis_.positive_sizes, shows_it) ? size : Max(size, 0);
+  return BoundsOf(size).min >= 0 ? size : Max(size, 0);
 }
 
 DimExpr RuleContext::Unknown() { return analysis_.NewUnknown(); }
@@ -176,15 +181,19 @@ void RuleContext::Indexes(int input, const Extent& table) {
   } else if (indices.from_data) {
     analysis_.lookups.push_back({node().name(), indices.origin, table.size.offset(), nested_});
     if (analysis_.inputs.contains(indices.origin)) return;
-    for (const Extent& extent : Dims(input))
-      Report(Hazard::Kind::kFragile, extent.size, "looks up computed indices along");
+    MayIndexWithPadding(input);
   }
+}
+
+void RuleContext::MayIndexWithPadding(int input) {
+  for (const Extent& extent : Dims(input))
+    Report(Hazard::Kind::kFragile, extent.size, "looks up computed indices along");
 }
 
 std::optional<bool> RuleContext::IsLess(const DimExpr& a, const DimExpr& b) {
   if (a.constant() && b.constant()) return a.offset() < b.offset();
   const auto decide = [&](const AxisSizes& limits) -> std::optional<bool> {
-    const DimExpr::Bounds bounds = (a - b).GetBounds(limits);
+    const DimExpr::Bounds bounds = (a - b).GetBounds(limits, analysis_.least);
     return bounds.max < 0 || bounds.min >= 0 ? std::optional(bounds.max < 0) : std::nullopt;
   };
   if (const std::optional<bool> always = decide({})) return always;

@@ -64,6 +64,9 @@ class RuleContext : public NodeView {
   Extent Same(const Extent& a, const Extent& b);
   Extents Broadcast(const Extents& a, const Extents& b);
 
+  // Whatever padding the input has might be an index that is out of range.
+  void MayIndexWithPadding(int input);
+
   // The input holds positions along `table`.
   void Indexes(int input, const Extent& table);
 
@@ -99,6 +102,9 @@ std::span<const Rule> WindowRules();
 std::span<const Rule> ResamplingRules();
 std::span<const Rule> ReducingRules();
 std::span<const Rule> SelectingRules();
+std::span<const Rule> ScatteringRules();
+std::span<const Rule> GeneratingRules();
+std::span<const Rule> AttentionRules();
 
 }  // namespace seam
 

@@ -35,10 +35,25 @@ bool Compress(RuleContext& c) {
   return true;
 }
 
+bool Unique(RuleContext& c) {
+  ReportSelection(c);
+  const bool flattens = FindAttribute(c.node(), "axis") == nullptr;
+  Extents shape = flattens ? Extents{CountOf(c.Dims())} : c.Dims();
+  Extent& extent = shape.at(flattens ? 0 : c.Axis(0));
+  const DimExpr all = extent.size;
+  extent = c.UnknownUpTo(all);
+  c.Give(shape);
+  constexpr int kInverseIndices = 2;
+  for (int output = 1; output < c.node().output_size(); ++output)
+    c.Give({output == kInverseIndices ? all : extent.size}, output).dtype = DType::kInt64;
+  return true;
+}
+
 constexpr Rule kSelectingRules[] = {
     {"Compress", Compress},
     {"NonMaxSuppression", NonMaxSuppression},
     {"NonZero", NonZero},
+    {"Unique", Unique},
 };
 
 }  // namespace

@@ -6,30 +6,40 @@ namespace seam {
 namespace {
 
 // Where a Slice's start or end lies, before clamping. Exporters write a huge number for "the end".
-std::optional<DimExpr> ResolveIndex(const DimExpr& index, const DimExpr& length) {
+DimExpr ResolveIndex(const NodeView& slice, const DimExpr& index, const DimExpr& length) {
   constexpr int64_t kHuge = 1'000'000'000;
   if (index.constant() >= kHuge) return length;
   if (index.constant().value_or(0) <= -kHuge) return -1;
-  const DimExpr::Bounds bounds = index.GetBounds();
+  const DimExpr::Bounds bounds = slice.BoundsOf(index);
   if (bounds.min >= 0) return index;
-  return bounds.max < 0 ? std::optional(length + index) : std::nullopt;
+  // In x[-n:] an n of 0 counts from the front, which is the same if x is then empty.
+  const bool vanishes_with_length = bounds.max == 0 && length.DivideExactly(index).has_value();
+  if (bounds.max < 0 || vanishes_with_length) return length + index;
+  const DimExpr is_negative = Min(Max(index * -1, 0), 1);
+  return index + is_negative * length;
 }
 
-std::optional<SlicedAxis::Stretch> StretchOf(const DimExpr& length, const DimExpr& start,
-                                             const DimExpr& end, int64_t step) {
-  const std::optional<DimExpr> from = ResolveIndex(start, length);
-  const std::optional<DimExpr> to = ResolveIndex(end, length);
-  if (!from || !to || step == 0 || step < -(1 << 30) || step > (1 << 30)) return std::nullopt;
+std::optional<SlicedAxis::Stretch> StretchOf(const NodeView& slice, const DimExpr& length,
+                                             const DimExpr& start, const DimExpr& end,
+                                             int64_t step) {
+  if (step == 0 || step < -(1 << 30) || step > (1 << 30)) return std::nullopt;
+  const auto smaller = [&](const DimExpr& a, const DimExpr& b) {
+    const DimExpr::Bounds difference = slice.BoundsOf(a - b);
+    if (difference.max <= 0) return a;
+    return difference.min >= 0 ? b : Min(a, b);
+  };
+  const DimExpr from = ResolveIndex(slice, start, length);
+  const DimExpr to = ResolveIndex(slice, end, length);
+  const DimExpr inside = slice.BoundsOf(from).min >= 0 ? from : Max(from, 0);
   if (step > 0) {
-    const DimExpr first = Max(*from, 0);
-    const bool takes_the_tail = *to == length && *from == length + start;
-    if (takes_the_tail && start != 0) return {{first, Min(length, start * -1)}};
-    return {{first, Min(*to, length) - first}};
+    const bool takes_the_tail = to == length && from == length + start;
+    if (takes_the_tail && start != 0) return {{inside, smaller(length, start * -1)}};
+    return {{inside, smaller(to, length) - inside}};
   }
   // The runtime reads a huge end as "all the way" in this direction too, which ONNX does not.
-  if (end.constant() > 0 && *to == length) return std::nullopt;
-  const DimExpr first = *from == length - 1 ? *from : Min(Max(*from, 0), length - 1);
-  return {{first, first - Max(*to, -1)}};
+  if (end.constant() > 0 && to == length) return std::nullopt;
+  const DimExpr first = from == length - 1 ? from : smaller(inside, length - 1);
+  return {{first, first - Max(to, -1)}};
 }
 
 }  // namespace
@@ -52,7 +62,7 @@ std::optional<std::vector<SlicedAxis>> ReadSlicedAxes(const NodeView& slice) {
     sliced[i].step = steps->empty() ? 1 : steps->at(i);
     const DimExpr& length = shape->at(sliced[i].axis).size;
     if (starts && ends)
-      sliced[i].stretch = StretchOf(length, starts->at(i), ends->at(i), sliced[i].step);
+      sliced[i].stretch = StretchOf(slice, length, starts->at(i), ends->at(i), sliced[i].step);
   }
   return sliced;
 }

@@ -27,7 +27,7 @@ DimExpr PooledWithoutRoom(const DimExpr& room, int64_t stride) {
 Extent CountWindows(RuleContext& c, const Extent& extent, const Window& window) {
   const auto [span, stride, before, after] = window;
   if (span == 1 && stride == 1 && before == 0 && after == 0) return extent;
-  const bool is_conv = c.op() == "Conv";
+  const bool is_conv = !c.op().ends_with("Pool");
   const bool pads_itself = c.String("auto_pad", "NOTSET").starts_with("SAME");
   const bool ceil = c.Int("ceil_mode", 0) != 0;
   c.Positional(extent);
@@ -49,26 +49,31 @@ Extent CountWindows(RuleContext& c, const Extent& extent, const Window& window) 
 
 bool ConvOrPool(RuleContext& c) {
   const auto windows = ReadWindows(c);
-  if (!windows || c.HasOutput(1)) return false;
+  if (!windows) return false;
+  const bool is_pool = c.op().ends_with("Pool");
   // The runtime's own sizes differ from ONNX's for a dilated pool that pads itself.
   const bool is_irregular = c.Int("ceil_mode", 0) != 0 || !c.Ints("dilations").empty();
-  if (c.op() != "Conv" && c.String("auto_pad", "NOTSET") != "NOTSET" && is_irregular) return false;
+  if (is_pool && c.String("auto_pad", "NOTSET") != "NOTSET" && is_irregular) return false;
   Extents shape = c.Dims();
-  if (c.op() == "Conv") {
+  if (!is_pool) {
     ReportWeights(c);
-    shape[1] = c.Dims(1).at(0);
+    shape[1] = c.Dims(WeightsInput(c)).at(0);
   }
   for (size_t i = 0; i < windows->size(); ++i)
     shape[i + 2] = CountWindows(c, shape[i + 2], (*windows)[i]);
-  c.Give(shape);
+  InferredType& out = c.Give(shape);
+  if (c.op() == "ConvInteger") out.dtype = DType::kInt32;
+  if (c.op() == "QLinearConv") out.dtype = c.In(7).dtype;
+  if (c.HasOutput(1)) {
+    c.LeaksAll(c.In(0), "counts its indices through");
+    c.Give(shape, 1).dtype = DType::kInt64;
+  }
   return true;
 }
 
 bool ConvTranspose(RuleContext& c) {
-  const auto windows = ReadWindows(c);
-  if (!windows || c.String("auto_pad", "NOTSET").starts_with("SAME") ||
-      !c.Ints("output_shape").empty())
-    return false;
+  const auto windows = ReadTransposedWindows(c);
+  if (!windows) return false;
   ReportWeights(c);
   Extents shape = c.Dims();
   shape[1] = c.Dims(1).at(1).size * c.Int("group", 1);
@@ -93,7 +98,7 @@ bool GlobalPool(RuleContext& c) {
 }
 
 constexpr Rule kWindowRules[] = {
-    {"AveragePool Conv LpPool MaxPool", ConvOrPool},
+    {"AveragePool Conv ConvInteger DeformConv LpPool MaxPool QLinearConv", ConvOrPool},
     {"ConvTranspose", ConvTranspose},
     {"GlobalAveragePool GlobalLpPool GlobalMaxPool", GlobalPool},
 };

@@ -19,6 +19,13 @@ struct Window {
 // One for each such axis. Empty if the kernel is not known.
 std::optional<std::vector<Window>> ReadWindows(const NodeView& node);
 
+// The same for a ConvTranspose, with the padding that auto_pad or output_shape stands for. Empty if
+// that varies.
+std::optional<std::vector<Window>> ReadTransposedWindows(const NodeView& node);
+
+// Of any kind of convolution.
+inline int WeightsInput(const NodeView& node) { return node.op() == "QLinearConv" ? 3 : 1; }
+
 }  // namespace seam
 
 #endif  // SEAM_RUNTIME_GRAPH_SHAPES_WINDOWS_H_

@@ -81,6 +81,7 @@ class ConversionRound {
   void TakePixels(const Piece& piece);
   absl::Status WriteDevicePeaks();
   void Report();
+  void ReportPlacement();
   absl::Status MeasureCost();
 
   Packed packed_;
@@ -114,6 +115,7 @@ absl::StatusOr<ConversionOutcome> ConversionRound::Run() && {
   SEAM_RETURN_IF_ERROR(WriteDevicePeaks());
   Store();
   Report();
+  ReportPlacement();
   if (IsInt8()) {
     context_.progress("measuring what quantisation cost");
     // The bundle is good without the figures.
@@ -339,6 +341,23 @@ void ConversionRound::Report() {
         "%s: by the converter's own figures, its worst output has cosine %.4f when quantised",
         piece.variants.front()->file(), piece.result->reported_cosine()));
   }
+}
+
+// Each step counts as its largest variant does. A converter that says nothing leaves the table's word.
+void ConversionRound::ReportPlacement() {
+  std::map<const manifest::Step*, const conversion::Result*> largest;
+  for (const Piece& piece : pieces_) largest[piece.step] = &*piece.result;
+  const auto is_silent = [](const auto& entry) { return entry.second->accelerated_nodes() == 0; };
+  if (std::ranges::any_of(largest, is_silent)) return;
+  packed_.plan.clear_vendor_cpu_ops();
+  for (const manifest::Step* step : steps_) {
+    const conversion::Result& result = *largest.at(step);
+    packed_.plan.mutable_vendor_cpu_ops()->MergeFrom(result.vendor_cpu_ops());
+    packed_.workload.PlaceByConverter(
+        step->name(), {result.vendor_cpu_nodes().begin(), result.vendor_cpu_nodes().end()});
+  }
+  packed_.workload.basis += ", as the converter placed the layers";
+  packed_.workload.WriteShares(packed_.plan);
 }
 
 absl::Status ConversionRound::MeasureCost() {

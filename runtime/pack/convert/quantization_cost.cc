@@ -13,6 +13,7 @@
 #include "runtime/capture/capture.h"
 #include "runtime/compare/compare.h"
 #include "runtime/device/device_queue.h"
+#include "runtime/pack/file_difference.h"
 #include "runtime/serve/model.h"
 
 namespace seam {
@@ -32,26 +33,6 @@ NamedValues WorthStoring(NamedValues values, const Interface& interface) {
     return bytes > kMaxBytes && !is_output;
   });
   return values;
-}
-
-report::Plan::Accuracy WorstOf(const std::string& output, const std::vector<report::Tensor>& runs) {
-  report::Plan::Accuracy accuracy;
-  accuracy.set_output(output);
-  accuracy.set_samples(runs.size());
-  accuracy.set_changes_shape(!std::ranges::all_of(runs, &report::Tensor::measured));
-  if (accuracy.changes_shape()) return accuracy;
-  accuracy.set_cosine(std::ranges::min(runs, {}, &report::Tensor::cosine).cosine());
-  accuracy.set_relative_l2(std::ranges::max(runs, {}, &report::Tensor::relative_l2).relative_l2());
-  accuracy.set_max_abs(std::ranges::max(runs, {}, &report::Tensor::max_abs).max_abs());
-  return accuracy;
-}
-
-std::string Describe(const report::Plan::Accuracy& accuracy) {
-  const std::string subject = absl::StrCat("quantised, '", accuracy.output(), "' ");
-  if (accuracy.changes_shape()) return subject + "changes its shape on some samples";
-  return absl::StrFormat(
-      "%shas at worst cosine %.4f, relative L2 %.3g and an error of %.3g over %d samples", subject,
-      accuracy.cosine(), accuracy.relative_l2(), accuracy.max_abs(), accuracy.samples());
 }
 
 absl::Status StoreAnswers(const Case& answers, Bundle& bundle) {
@@ -109,7 +90,7 @@ absl::Status RecordQuantizationCost(const QuantizationCost& cost, Packed& packed
     SEAM_RETURN_IF_ERROR(StoreAnswers(answers, packed.bundle));
   for (const report::Plan::Accuracy& accuracy : cost.outputs) {
     *packed.plan.add_accuracy() = accuracy;
-    packed.plan.add_conversion(Describe(accuracy));
+    packed.plan.add_conversion("quantised, " + Describe(accuracy));
   }
   return absl::OkStatus();
 }

@@ -31,6 +31,7 @@ struct PackArguments {
   Path output;
   Path svg;
   bool no_convert = false;
+  bool lists_all = false;
   bool json = false;
 };
 // What `pack` would write.

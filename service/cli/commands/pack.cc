@@ -117,7 +117,7 @@ std::string DescribePreprocessing(const std::string& input, const manifest::Imag
 absl::Status ShowPlan(const PackArguments& arguments, const report::Plan& plan) {
   if (!arguments.svg.empty()) SEAM_RETURN_IF_ERROR(DrawPlan(plan, arguments.svg));
   if (arguments.json) return PrintJson(plan);
-  PrintPlan(plan);
+  PrintPlan(plan, arguments.lists_all);
   return absl::OkStatus();
 }
 

@@ -15,9 +15,9 @@ namespace {
 using PlanSteps = google::protobuf::RepeatedPtrField<report::Plan::Step>;
 
 // "Conv x37, Relu x17, ...", commonest first.
-std::string CountOps(const report::Plan::Step& step, size_t most) {
+std::string CountOps(const google::protobuf::RepeatedPtrField<std::string>& ops, size_t most) {
   std::map<std::string, int> counts;
-  for (const std::string& op : step.ops()) ++counts[op];
+  for (const std::string& op : ops) ++counts[op];
   std::vector<std::pair<std::string, int>> sorted(counts.begin(), counts.end());
   std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, int>::second);
   std::vector<std::string> parts;
@@ -36,7 +36,7 @@ void AddPlanRows(const PlanSteps& steps, const std::string& indent,
   for (const report::Plan::Step& step : steps) {
     rows.push_back({absl::StrCat(indent, absl::StrJoin(step.notes(), " "),
                                  step.notes().empty() ? "" : ": ", step.name()),
-                    CountOps(step, 8)});
+                    CountOps(step.ops(), 8)});
     AddPlanRows(step.steps(), indent + "  ", rows);
   }
 }
@@ -60,6 +60,84 @@ void PrintLayers(absl::string_view title,
   }
 }
 
+std::string Percent(double share) {
+  // Only all and nothing are shown as such.
+  if (share > 0 && share < 0.001) return "under 0.1%";
+  if (share > 0.999 && share < 1) return "over 99.9%";
+  return absl::StrFormat("%.1f%%", 100 * share);
+}
+
+void PrintShares(const report::Plan& plan) {
+  if (plan.target() == "cpu") {
+    PrintLine("Plan for cpu");
+    return;
+  }
+  const std::string share =
+      plan.has_device_share()
+          ? absl::StrCat("the accelerator computes ", Percent(plan.device_share()), " of the multiply-adds")
+          : "the accelerator's share of the multiply-adds is unknown";
+  PrintLine(absl::StrCat("Plan for ", plan.target(), ": ", share, " (", plan.share_basis(), ")"));
+  if (!plan.vendor_cpu_ops().empty()) {
+    const std::string own = plan.has_vendor_cpu_share() ? Percent(plan.vendor_cpu_share()) + " of them, and " : "";
+    PrintLine(absl::StrCat("The vendor's CPU kernels compute ", own, "these layers: ",
+                           CountOps(plan.vendor_cpu_ops(), 6)));
+  }
+  if (plan.has_samples_on_device()) {
+    PrintLine(absl::StrCat(Percent(plan.samples_on_device()),
+                           " of the samples run every device step on the device"));
+  }
+  for (const std::string& note : plan.notes()) PrintLine(note);
+}
+
+void PrintCauses(const report::Plan& plan, int most) {
+  if (!plan.causes().empty()) PrintLine("\nWhy layers run on the CPU");
+  const auto layers = [](uint32_t count) { return absl::StrCat(count, count == 1 ? " layer" : " layers"); };
+  report::Plan::Cause rest;
+  for (int i = 0; i < plan.causes_size(); ++i) {
+    const report::Plan::Cause& cause = plan.causes(i);
+    if (i >= most) {
+      rest.set_layers(rest.layers() + cause.layers());
+      rest.set_share(rest.share() + cause.share());
+      continue;
+    }
+    std::vector<std::string> costs;
+    if (cause.share() > 0) costs.push_back(Percent(cause.share()) + " of the multiply-adds");
+    if (cause.layers() > 0) costs.push_back(layers(cause.layers()));
+    PrintLine(absl::StrCat("  ", cause.what(), " (", absl::StrJoin(costs, ", "), ")"));
+    if (!cause.remedy().empty()) PrintLine("    Remedy: " + cause.remedy());
+  }
+  if (plan.causes_size() <= most) return;
+  PrintLine(absl::StrCat("  and ", plan.causes_size() - most, " more causes (",
+                         rest.share() > 0 ? Percent(rest.share()) + ", " : "", layers(rest.layers()), ")"));
+}
+
+void CountKinds(const PlanSteps& steps, google::protobuf::RepeatedPtrField<std::string>& kinds) {
+  for (const report::Plan::Step& step : steps) {
+    *kinds.Add() = step.kind();
+    CountKinds(step.steps(), kinds);
+  }
+}
+
+void PrintSteps(const report::Plan& plan, bool lists_all) {
+  constexpr size_t kMostRows = 10;
+  std::vector<std::vector<std::string>> rows;
+  AddPlanRows(plan.steps(), "", rows);
+  PrintLine("\nSteps");
+  if (lists_all || rows.size() <= kMostRows) {
+    PrintTable(rows);
+    return;
+  }
+  google::protobuf::RepeatedPtrField<std::string> kinds;
+  CountKinds(plan.steps(), kinds);
+  PrintLine(absl::StrCat("  ", CountOps(kinds, kMostRows), "; --all lists them"));
+}
+
+void PrintRewrites(const report::Plan& plan) {
+  google::protobuf::RepeatedPtrField<std::string> ops;
+  for (const report::Plan::Layer& layer : plan.rewrites()) *ops.Add() = layer.op();
+  if (!ops.empty()) PrintLine(absl::StrCat("\nRewritten\n  ", CountOps(ops, 6), "; --all says how"));
+}
+
 std::string DotLabel(absl::string_view text) {
   return absl::StrCat(
       "\"",
@@ -79,7 +157,7 @@ void AddDotSteps(const PlanSteps& steps, std::map<std::string, std::string>& mak
     if (!step.steps().empty())
       absl::StrAppend(&dot, "subgraph cluster_", step.name(), " { style=dashed\n");
     absl::StrAppend(&dot, step.name(), " [fillcolor=", ColourOf(step),
-                    " label=", DotLabel(absl::StrCat(step.name(), "\n", CountOps(step, 4))), "]\n");
+                    " label=", DotLabel(absl::StrCat(step.name(), "\n", CountOps(step.ops(), 4))), "]\n");
     for (const std::string& input : step.inputs()) {
       if (!makers.contains(input)) {
         makers[input] = absl::StrCat("input_", makers.size());
@@ -98,17 +176,17 @@ void AddDotSteps(const PlanSteps& steps, std::map<std::string, std::string>& mak
 
 }  // namespace
 
-void PrintPlan(const report::Plan& plan) {
-  PrintLine(plan.target() == "cpu"
-                ? "Plan for cpu"
-                : absl::StrFormat("Plan for %s: %.1f%% of the arithmetic is in device steps",
-                                  plan.target(), 100 * plan.device_share()));
-  PrintLine("\nSteps");
-  std::vector<std::vector<std::string>> rows;
-  AddPlanRows(plan.steps(), "", rows);
-  PrintTable(rows);
-  PrintLayers("\nOn the CPU", plan.fallbacks());
-  PrintLayers("\nRewritten", plan.rewrites());
+void PrintPlan(const report::Plan& plan, bool lists_all) {
+  constexpr int kMostCauses = 4;
+  PrintShares(plan);
+  PrintCauses(plan, lists_all ? plan.causes_size() : kMostCauses);
+  PrintSteps(plan, lists_all);
+  if (lists_all) {
+    PrintLayers("\nOn the CPU", plan.fallbacks());
+    PrintLayers("\nRewritten", plan.rewrites());
+  } else {
+    PrintRewrites(plan);
+  }
   PrintLine("\nBatching");
   for (const std::string& reason : plan.batching().reasons()) PrintLine("  " + reason);
   if (!plan.inputs().empty()) PrintLine("\nInputs");

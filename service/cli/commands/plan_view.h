@@ -9,7 +9,8 @@
 
 namespace seam {
 
-void PrintPlan(const report::Plan& plan);
+// Unless `lists_all`, it is folded to about one screen.
+void PrintPlan(const report::Plan& plan, bool lists_all);
 
 // Needs Graphviz's `dot`.
 absl::Status DrawPlan(const report::Plan& plan, const Path& svg);

@@ -1,6 +1,7 @@
 #include "service/cli/syntax/option_syntax.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -94,6 +95,20 @@ absl::Status ParseInputShapes(absl::string_view text, std::map<std::string, Inpu
     }
     if (!shapes.emplace(input.name, std::move(buckets)).second)
       return InvalidArgument("'", input.name, "' is given twice");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ParseFixed(absl::string_view text, std::map<std::string, std::vector<double>>& fixed) {
+  constexpr char kExpected[] = "INPUT=NUMBERS or AXIS=SIZE, such as sr=16000 or 'input[1]=576'";
+  SEAM_ASSIGN_OR_RETURN(const Assignment assignment, SplitAssignment(text, kExpected));
+  const auto [entry, is_new] = fixed.try_emplace(assignment.name);
+  if (!is_new) return InvalidArgument("'", assignment.name, "' is given twice");
+  for (const absl::string_view word : absl::StrSplit(assignment.value, ',')) {
+    double number = word == "true" ? 1 : 0;
+    const bool is_valid = word == "true" || word == "false" || absl::SimpleAtod(word, &number);
+    if (!is_valid || std::isnan(number)) return InvalidArgument("expected ", kExpected);
+    entry->second.push_back(number);
   }
   return absl::OkStatus();
 }

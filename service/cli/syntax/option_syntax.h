@@ -29,6 +29,9 @@ absl::Status ParseSizeMix(absl::string_view text, std::map<std::string, std::vec
 // a:1,3,-1;b:1~8,16, as atc has it.
 absl::Status ParseInputShapes(absl::string_view text, std::map<std::string, InputBuckets>& shapes);
 
+// sr=16000  scales=0.667,1,0.8  input[1]=576  flag=true
+absl::Status ParseFixed(absl::string_view text, std::map<std::string, std::vector<double>>& fixed);
+
 // width=0
 absl::Status ParsePadValue(absl::string_view text, std::map<std::string, double>& values);
 

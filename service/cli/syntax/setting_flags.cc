@@ -35,6 +35,8 @@ std::string FlagOf(Setting setting) {
       return "--rows";
     case Setting::kDevice:
       return "--device";
+    case Setting::kFixedInputs:
+      return "--fix";
     case Setting::kImageDeviation:
       return "--std";
     case Setting::kImageFit:
@@ -71,6 +73,8 @@ std::string FlagOf(Setting setting) {
       return "--target";
     case Setting::kTolerance:
       return "--tolerance";
+    case Setting::kTriedOperators:
+      return "--try";
     case Setting::kWholeCommand:
       return TypedCommand();
   }

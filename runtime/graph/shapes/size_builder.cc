@@ -1,4 +1,4 @@
-#include "runtime/graph/partition/size_builder.h"
+#include "runtime/graph/shapes/size_builder.h"
 
 #include <vector>
 
@@ -13,15 +13,19 @@ void SizeBuilder::Offer(const std::string& name, const InferredType& inferred) {
   }
 }
 
-void SizeBuilder::Define(const std::string& name, const InferredType& inferred) {
+std::string SizeBuilder::Vector(std::span<const DimExpr> sizes) {
   std::vector<std::string> elements;
-  for (const DimExpr& size : Present(inferred.sizes)) elements.push_back(Build(size));
-  std::string whole = elements.size() == 1
-                          ? elements.front()
-                          : builder_.Op("Concat", elements, {IntAttribute("axis", 0)});
+  for (const DimExpr& size : sizes) elements.push_back(Build(size));
+  return elements.size() == 1 ? elements.front() : builder_.Concat(elements, 0);
+}
+
+void SizeBuilder::Define(const std::string& name, const InferredType& inferred) {
+  const std::vector<DimExpr>& sizes = Present(inferred.sizes);
+  std::string whole = Vector(sizes);
   if (inferred.rank() == 0) whole = builder_.WithAxes("Squeeze", whole, {{0}});
+  if (inferred.rank() > 1) whole = builder_.Reshape(whole, Present(inferred.StaticShape()));
   // An element is shared, so it cannot take the name itself.
-  if (inferred.dtype != DType::kInt64 || (elements.size() == 1 && inferred.rank() != 0))
+  if (inferred.dtype != DType::kInt64 || (sizes.size() == 1 && inferred.rank() == 1))
     builder_.Cast(whole, inferred.dtype);
   builder_.NameResult(name);
 }
@@ -62,7 +66,11 @@ std::string SizeBuilder::BuildSum(const DimExpr& size) {
 std::string SizeBuilder::BuildVariable(const DimExpr::Variable& variable) {
   const std::string a = Build(variable.operands[0]);
   const std::string b = Build(variable.operands[1]);
-  if (variable.kind == DimExpr::Kind::kQuotient) return builder_.Op("Div", {a, b});
+  if (variable.kind == DimExpr::Kind::kQuotient) {
+    // Div rounds towards zero, which is down only for what is not negative.
+    if (variable.operands[0].GetBounds().min >= 0) return builder_.Op("Div", {a, b});
+    return builder_.Op("Div", {builder_.Op("Sub", {a, builder_.Op("Mod", {a, b})}), b});
+  }
   // Min and Max take integers only from opset 12 on.
   if (variable.kind == DimExpr::Kind::kBroadcast)
     return builder_.Op("Where", {builder_.Op("Equal", {a, Build(1)}), b, a});

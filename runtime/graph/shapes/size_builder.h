@@ -1,7 +1,8 @@
-#ifndef SEAM_RUNTIME_GRAPH_PARTITION_SIZE_BUILDER_H_
-#define SEAM_RUNTIME_GRAPH_PARTITION_SIZE_BUILDER_H_
+#ifndef SEAM_RUNTIME_GRAPH_SHAPES_SIZE_BUILDER_H_
+#define SEAM_RUNTIME_GRAPH_SHAPES_SIZE_BUILDER_H_
 
 #include <map>
+#include <span>
 #include <string>
 
 #include "absl/functional/any_invocable.h"
@@ -10,7 +11,7 @@
 
 namespace seam {
 
-// Writes the nodes that compute sizes from the shapes of a segment's own tensors.
+// Writes the nodes that compute sizes from the shapes of the tensors at hand.
 class SizeBuilder {
  public:
   // `import_axis` must Offer a tensor that has the axis, when none at hand does.
@@ -19,6 +20,9 @@ class SizeBuilder {
 
   // Says that a tensor is at hand from here on.
   void Offer(const std::string& name, const InferredType& inferred);
+
+  // An int64 vector of at least one size.
+  std::string Vector(std::span<const DimExpr> sizes);
 
   // Defines `name` as the tensor whose elements `inferred` gives.
   void Define(const std::string& name, const InferredType& inferred);
@@ -42,4 +46,4 @@ class SizeBuilder {
 
 }  // namespace seam
 
-#endif  // SEAM_RUNTIME_GRAPH_PARTITION_SIZE_BUILDER_H_
+#endif  // SEAM_RUNTIME_GRAPH_SHAPES_SIZE_BUILDER_H_
