@@ -84,7 +84,7 @@ Workload CountWorkload(const BatchedModel& model, Placement& placement,
       if (by_layers || SumsProducts(part.op_type())) layer.parts.push_back(part.name());
     }
   });
-  for (const Cause& cause : FindCauses(placement, inside)) {
+  for (const Cause& cause : FindCauses(placement, model.lost_shapes, inside)) {
     for (const std::string& node : cause.nodes) workload.cause_of_node[node] = workload.causes.size();
     report::Plan::Cause& entry = workload.causes.emplace_back();
     entry.set_what(cause.what);

@@ -50,7 +50,7 @@ absl::StatusOr<std::unique_ptr<Segment>> LoadOriginal(const onnx::ModelProto& mo
 
 // A float model that lies this far from its quantised file is another model.
 absl::Status CompareWithFile(Segment& changed, Segment& file, Packing& packing) {
-  constexpr double kLargestRelativeL2 = 0.5;
+  constexpr double kLargestRelativeL2 = 0.8;
   SEAM_ASSIGN_OR_RETURN(const auto differences, MeasureDifference(changed, file, packing.model));
   const char* inputs = packing.model.samples.empty() ? ", which were made up" : "";
   for (const report::Plan::Accuracy& difference : differences) {

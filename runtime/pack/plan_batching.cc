@@ -154,6 +154,8 @@ absl::StatusOr<BatchedModel> PlanBatching(SimplifiedModel model, const PackOptio
   SEAM_RETURN_IF_ERROR(MeasureWorkOfSamples(batched));
   const Buckets buckets = LikelyBuckets(batched, *options.target);
   SEAM_ASSIGN_OR_RETURN(const Buckets inner_axes, ChooseInnerAxes(options, buckets, batched));
+  if (!options.target->is_cpu())
+    batched.lost_shapes = FindLostShapes(batched.working, batched.working.Analyze());
   batched.padding = ChoosePadding(batched.working, batched.axes, buckets, inner_axes,
                                   batched.interface, options, *batched.manifest.mutable_batching());
   batched.interface.buckets.insert(inner_axes.begin(), inner_axes.end());

@@ -9,6 +9,7 @@
 #include "runtime/bundle/interface.h"
 #include "runtime/graph/batching/padding_choice.h"
 #include "runtime/graph/options/pack_options.h"
+#include "runtime/graph/partition/causes.h"
 #include "runtime/pack/sample_runs.h"
 #include "runtime/pack/self_check.h"
 #include "runtime/pack/simplify.h"
@@ -21,6 +22,7 @@ struct BatchedModel : SimplifiedModel {
   manifest::Manifest manifest;  // It has the inputs, the outputs and the batching, but no steps.
   Interface interface;          // Its buckets are the user's, and those of inner axes.
   PaddingChoice padding;
+  LostShapes lost_shapes;
   std::vector<Path> samples;
   std::vector<AxisSizes> sample_sizes;
   // For each sample, if the shapes do not tell the work and there is a device to share it with.

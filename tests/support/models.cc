@@ -41,8 +41,10 @@ onnx::ModelProto ParseModel(const std::string& graph, int opset) {
   const auto status = onnx::OnnxParser::Parse(model, readable.c_str());
   if (!status.IsOK()) Must(InvalidArgument(status.ErrorMessage()));
   ForEachGraph(*model.mutable_graph(), [](Graph& inner) {
-    for (Node& node : *inner.mutable_node())
-      std::ranges::replace(*node.mutable_input(), std::string("absent_"), std::string());
+    for (Node& node : *inner.mutable_node()) {
+      for (auto* names : {node.mutable_input(), node.mutable_output()})
+        std::ranges::replace(*names, std::string("absent_"), std::string());
+    }
   });
   return model;
 }

@@ -16,6 +16,11 @@ constexpr int kMaxRewriteDepth = 4;
 absl::StatusOr<Lowered> LowerAtDepth(const Node& node, int opset, const Analysis& analysis,
                                      const Target& target, int depth);
 
+// A scatter there would also cut the accelerator's work in two, which a Concat does not.
+bool IsCostlyOnVendorCpu(const Lowered& lowered) {
+  return lowered.multiplies_on_vendor_cpu() || std::ranges::count(lowered.vendor_cpu_ops, "ScatterND") > 0;
+}
+
 // The fragment is of the target's opset.
 absl::StatusOr<Lowered> Accept(Fragment fragment, int opset, const Analysis& outer,
                                const Target& target) {
@@ -60,8 +65,7 @@ absl::StatusOr<Lowered> LowerAtDepth(const Node& node, int opset, const Analysis
   absl::StatusOr<Lowered> direct =
       respelled.ok() ? Accept(*std::move(respelled), segment_opset, analysis, target)
                      : respelled.status();
-  const bool is_good = direct.ok() && !direct->multiplies_on_vendor_cpu();
-  if (is_good || depth == kMaxRewriteDepth || !IsMeaningKnown(node.op_type(), opset))
+  if ((direct.ok() && !IsCostlyOnVendorCpu(*direct)) || depth == kMaxRewriteDepth || !IsMeaningKnown(node.op_type(), opset))
     return direct;
 
   for (const Rewrite& rewrite : AllRewrites()) {
@@ -70,7 +74,7 @@ absl::StatusOr<Lowered> LowerAtDepth(const Node& node, int opset, const Analysis
     if (node.output_size() == 1) builder.NameResult(node.output(0));
     absl::StatusOr<Lowered> rewritten =
         LowerEach(std::move(builder.fragment()), segment_opset, analysis, target, depth + 1);
-    if (!rewritten.ok() || (direct.ok() && rewritten->multiplies_on_vendor_cpu())) continue;
+    if (!rewritten.ok() || (direct.ok() && IsCostlyOnVendorCpu(*rewritten))) continue;
     rewritten->rewrite = std::string(rewrite.description);
     return rewritten;
   }

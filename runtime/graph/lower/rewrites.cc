@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/graph/lower/pad_rewrites.h"
+#include "runtime/graph/lower/polyphase_rewrite.h"
 #include "runtime/graph/lower/recurrent_rewrites.h"
 #include "runtime/graph/lower/scatter_rewrite.h"
 #include "runtime/graph/lower/window_rewrites.h"
@@ -174,6 +175,7 @@ constexpr Rewrite kRewrites[] = {
     {"AveragePool Conv ConvTranspose MaxPool", "its strides are written out", WriteOutStrides},
     {"AveragePool Conv ConvTranspose GlobalAveragePool MaxPool", "lifted to 2-D", LiftLineWindow},
     {"ConvTranspose", "what it pads on one side only is a Slice", UnevenPaddingToSlice},
+    {"ConvTranspose", "is a Conv for each phase of its stride", ConvTransposeToPhases},
     {"GRU LSTM RNN", "each direction runs forwards", RunDirectionsForwards},
     {"GroupNormalization", "is an InstanceNormalization of its groups", GroupNormToInstanceNorm},
     {"ScatterND", "writes to a fixed place, so it is a Concat", ScatterToConcat},

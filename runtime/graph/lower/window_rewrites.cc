@@ -134,7 +134,12 @@ bool LiftResize(const NodeView& n, Builder& b) {
   if (n.String("mode", "nearest") == "linear" && !keeps_channels) return false;
   constexpr int64_t kAddedAxis[] = {3};
   std::vector<std::string> inputs(n.node().input().begin(), n.node().input().end());
+  if (!scales->empty()) inputs.resize(3);
   inputs[0] = b.WithAxes("Unsqueeze", inputs[0], kAddedAxis);
+  // Before opset 13 an unused input must still be there.
+  for (std::string& input : inputs) {
+    if (input.empty() && b.opset() < 13) input = b.Constant(Tensor::Allocate(DType::kFloat32, {0}));
+  }
   if (scales->empty()) {
     inputs[3] = b.Op("Concat", {inputs[3], b.Ints({{1}})}, {IntAttribute("axis", 0)});
   } else {

@@ -104,7 +104,8 @@ class PaddingRewriter::Pass {
     const auto is_made_up = [&](const std::string& name) {
       return made_up_padding_.contains(name);
     };
-    if (!HazardsOf(node).empty() || std::ranges::any_of(node.input(), is_made_up))
+    const bool reads_elements = !IsOp(node, {"Shape", "Size"});
+    if (!HazardsOf(node).empty() || (reads_elements && std::ranges::any_of(node.input(), is_made_up)))
       made_up_padding_.insert(node.output().begin(), node.output().end());
     if (result_.demands.one_length.size() > known_causes) NoteCause(node);
   }

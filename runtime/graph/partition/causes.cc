@@ -81,11 +81,16 @@ constexpr absl::string_view kExportWithout = "export the model with standard ope
 Cause CauseOfLostShape(const Node& node, const WorkingGraph& working, const Analysis& analysis) {
   const std::string layer = absl::StrCat(node.op_type(), " '", working.OriginalNode(node.name()), "'");
   const std::string size = FirstUnknownSize(node, working, analysis);
-  Cause cause;
+  Cause cause{.kind = "the shapes after " + node.op_type()};
   if (!size.empty()) {
-    cause.remedy = absl::StrCat("give ", Setting::kSamples, ", or its buckets: ", Setting::kBuckets, " ",
-                                ShellWord(size + "=64,128,256"));
+    cause.remedy = absl::StrCat("give ", Setting::kSamples, ", or its buckets: ", Setting::kBuckets,
+                                " ", ShellWord(size + "=64,128,256"));
   }
+  // Shapes, counts and amounts are given as scalars and vectors.
+  const auto is_size_from_data = [&](const std::string& input) {
+    return !input.empty() && analysis.Of(input).from_data && analysis.Of(input).rank() <= 1;
+  };
+  const bool selects = ListHas("Compress NonMaxSuppression NonZero Unique", node.op_type());
   if (!IsStandardDomain(node.domain())) {
     cause.what = absl::StrCat(layer, " is a custom operator of the domain ", node.domain(),
                               ", so the shapes after it are unknown");
@@ -95,9 +100,7 @@ Cause CauseOfLostShape(const Node& node, const WorkingGraph& working, const Anal
     cause.remedy = absl::StrCat("if an input or a size decides that, ", Setting::kFixedInputs, " it");
   } else if (!HasShapeRule(node)) {
     cause.what = absl::StrCat("Seam has no shape rule for ", layer);
-  } else if (std::ranges::any_of(node.input(), [&](const std::string& input) {
-               return !input.empty() && analysis.Of(input).from_data && analysis.Of(input).rank() <= 1;
-             }) || ListHas("Compress NonMaxSuppression NonZero Unique", node.op_type())) {
+  } else if (selects || std::ranges::any_of(node.input(), is_size_from_data)) {
     cause.what = absl::StrCat(layer, " gives a size that depends on the data");
   } else {
     cause.what = absl::StrCat("Seam's shape rule does not cover this use of ", layer);
@@ -108,7 +111,7 @@ Cause CauseOfLostShape(const Node& node, const WorkingGraph& working, const Anal
 Cause OwnCause(const Placed& placed) {
   const std::string& op = placed.node->op_type();
   if (placed.follows_neighbours) return {"Layers that are not worth a trip to the device by themselves"};
-  Cause cause{absl::StrCat(op, ": ", placed.reason)};
+  Cause cause{.what = absl::StrCat(op, ": ", placed.reason), .kind = placed.reason};
   if (!IsStandardDomain(placed.node->domain())) cause.remedy = std::string(kExportWithout);
   if (placed.is_refused_by_table)
     cause.remedy = absl::StrCat(Setting::kTriedOperators, " ", op, " offers it to the converter anyway");
@@ -117,19 +120,29 @@ Cause OwnCause(const Placed& placed) {
 
 }  // namespace
 
-std::vector<Cause> FindCauses(Placement& placement, const std::map<std::string, std::string>& computed) {
+LostShapes FindLostShapes(const WorkingGraph& working, const Analysis& analysis) {
+  const ShapeBlame blame(working.graph(), analysis);
+  LostShapes lost;
+  ForEachNode(working.graph(), [&](const Node& node) {
+    if (const Node* culprit = blame.Of(node))
+      lost[node.name()] = CauseOfLostShape(*culprit, working, analysis);
+  });
+  return lost;
+}
+
+std::vector<Cause> FindCauses(Placement& placement, const LostShapes& lost_shapes,
+                              const std::map<std::string, std::string>& computed) {
   const WorkingGraph& working = placement.working();
-  const ShapeBlame blame(working.graph(), placement.analysis());
   std::vector<Cause> causes;
   ForEachNode(working.graph(), [&](const Node& node) {
     const auto is_computed = [&](const std::string& output) { return !output.empty() && computed.contains(output); };
     if (std::ranges::none_of(node.output(), is_computed)) return;
     const Placed& placed = placement.Of(node);
     if (placed.place != Place::kCpu) return;
-    const Node* culprit = blame.Of(node);
-    const Cause own = culprit != nullptr ? CauseOfLostShape(*culprit, working, placement.analysis())
-                                         : OwnCause(placed);
-    auto cause = std::ranges::find(causes, own.what, &Cause::what);
+    const auto lost = lost_shapes.find(node.name());
+    Cause own = lost != lost_shapes.end() ? lost->second : OwnCause(placed);
+    if (own.kind.empty()) own.kind = own.what;
+    auto cause = std::ranges::find(causes, own.kind, &Cause::kind);
     if (cause == causes.end()) cause = causes.insert(cause, own);
     cause->nodes.push_back(node.name());
     for (const Graph* body : Subgraphs(node))

@@ -5,6 +5,7 @@
 
 #include "runtime/base/check.h"
 #include "runtime/graph/ir/host_step.h"
+#include "runtime/graph/partition/exact_nodes.h"
 #include "runtime/graph/shapes/control_flow_rules.h"
 
 namespace seam {
@@ -39,6 +40,7 @@ absl::StatusOr<Placement> Placement::Create(const WorkingGraph& working, const A
                               std::ranges::any_of(working.graph().node(), [&](const Node& node) {
                                 return IsControlFlow(node, working.opset());
                               });
+  if (!options.target->is_cpu()) placement.exact_nodes_ = NodesThatComputeIndices(working, analysis);
   placement.PlaceGraph(working.graph());
   return placement;
 }
@@ -107,6 +109,8 @@ void Placement::PlaceNode(Placed& placed, bool nested) {
     placed.reason = "it carries a type that only ONNX Runtime has";
   } else if (IsControlFlow(node, working_.opset())) {
     placed.place = Place::kHost;
+  } else if (exact_nodes_.contains(&node) || ContinuesIndexOnCpu(node)) {
+    placed.reason = "it computes an index or a count, which must be exact";
   } else if (!target_.is_cpu()) {
     absl::StatusOr<Lowered> lowered = LowerForDevice(node);
     if (!lowered.ok()) {
@@ -119,6 +123,16 @@ void Placement::PlaceNode(Placed& placed, bool nested) {
         [&](const std::string& name) { return !analysis_.Of(name).from_data && !IsCut(name); });
     placed.place = dataless ? Place::kEverywhere : Place::kDevice;
   }
+}
+
+// Its inputs may lie beyond the 32 bits that a device's port has, as a Cast of infinity does.
+bool Placement::ContinuesIndexOnCpu(const Node& node) {
+  const InferredType& result = NodeView(node, working_.opset(), analysis_).Out();
+  if (target_.is_cpu() || result.from_data || !IsInteger(result.dtype)) return false;
+  return std::ranges::any_of(node.input(), [&](const std::string& input) {
+    const Placed* producer = ProducerOf(input);
+    return producer != nullptr && producer->place == Place::kCpu && !IsRebuilt(input);
+  });
 }
 
 absl::StatusOr<Lowered> Placement::LowerForDevice(const Node& node) const {

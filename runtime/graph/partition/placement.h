@@ -87,6 +87,9 @@ class Placement {
   void PlaceGraph(const Graph& graph);
   void PlaceNode(Placed& placed, bool nested);
 
+  // Whether it computes integers from shapes alone, and from what a CPU step has computed.
+  bool ContinuesIndexOnCpu(const Node& node);
+
   // The error says why the node cannot run on the device.
   absl::StatusOr<Lowered> LowerForDevice(const Node& node) const;
   absl::Status CheckFitForDevice(const Node& node) const;
@@ -104,6 +107,7 @@ class Placement {
   std::set<std::string> initializers_;
   std::set<std::string> cuts_;
   std::set<const Node*> forced_to_cpu_;
+  std::set<const Node*> exact_nodes_;
   std::map<std::string, std::string> rejected_;
   std::unordered_map<const Node*, Placed> placed_;
   std::unordered_map<std::string, const Node*> producers_;

@@ -112,8 +112,10 @@ class Analyzer {
     RuleContext c(node, opset_, analysis_, depth_ > 0);
     try {
       if (IsControlFlow(node, opset_)) {
-        ++depth_;
-        const absl::Cleanup leave = [&] { --depth_; };
+        // A branch that is always taken is as good as part of the graph around it.
+        const int levels = CertainBranch(c) != nullptr ? 0 : 1;
+        depth_ += levels;
+        const absl::Cleanup leave = [&] { depth_ -= levels; };
         ApplyControlFlowRule(c, [&](const Graph& body, std::vector<InferredType> inputs) {
           return VisitGraph(body, std::move(inputs));
         });

@@ -87,7 +87,7 @@ struct Analysis {
   std::vector<DimExpr> conditions;
   AxisSizes least;  // With an axis shorter than this, a run fails.
   std::map<std::string, DimExpr> unknown_bounds;  // The most that each unknown size can be.
-  AxisSet limits_relied_on;                       // A comparison was decided by these axes' limits.
+  mutable AxisSet limits_relied_on;                       // A comparison was decided by these axes' limits.
   bool random = false;
   int unknown_sizes = 0;
 };

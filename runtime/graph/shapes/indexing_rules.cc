@@ -87,14 +87,17 @@ bool Gather(RuleContext& c) {
 }
 
 bool GatherElements(RuleContext& c) {
+  Extents shape = c.Dims(1);
   for (int64_t axis = 0; axis < c.Rank(); ++axis) {
     if (axis == c.Axis(0)) {
       c.Indexes(1, c.Dims()[axis]);
-    } else if (c.Dims()[axis] != c.Dims(1).at(axis)) {
+    } else if (c.Dims()[axis].size == c.Dims(1).at(axis).size) {
+      shape[axis] = c.Same(c.Dims()[axis], c.Dims(1)[axis]);
+    } else {
       c.Leaks(c.Dims()[axis].size * c.Dims(1)[axis].size);
     }
   }
-  c.Give(c.Dims(1));
+  c.Give(shape);
   return true;
 }
 

@@ -24,6 +24,18 @@ int64_t NodeView::StaticSize(int input, int64_t axis) const {
                                          : -1;
 }
 
+std::optional<bool> NodeView::IsLess(const DimExpr& a, const DimExpr& b) const {
+  if (a.constant() && b.constant()) return a.offset() < b.offset();
+  const auto decide = [&](const AxisSizes& limits) -> std::optional<bool> {
+    const DimExpr::Bounds bounds = (a - b).GetBounds(limits, known_.least);
+    return bounds.max < 0 || bounds.min >= 0 ? std::optional(bounds.max < 0) : std::nullopt;
+  };
+  if (const std::optional<bool> always = decide({})) return always;
+  const std::optional<bool> within_limits = decide(known_.options.limits);
+  if (within_limits) known_.limits_relied_on.merge((a - b).Axes());
+  return within_limits;
+}
+
 int64_t NodeView::Int(absl::string_view attribute, int64_t fallback) const {
   const auto* found = FindAttribute(node_, attribute);
   return found == nullptr ? fallback : found->i();

@@ -41,6 +41,9 @@ class NodeView {
   // The values that a size can take in any run that does not fail.
   DimExpr::Bounds BoundsOf(const DimExpr& size) const { return size.GetBounds({}, known_.least); }
 
+  // Whether a < b at every admitted size, or at none.
+  std::optional<bool> IsLess(const DimExpr& a, const DimExpr& b) const;
+
   int64_t Int(absl::string_view attribute, int64_t fallback) const;
   float Float(absl::string_view attribute, float fallback) const;
   std::string String(absl::string_view attribute, absl::string_view fallback) const;

@@ -167,6 +167,7 @@ void RuleContext::Indexes(int input, const Extent& table) {
   if (!table.size.constant()) {
     if (!indices.HasKnownSizes() || table.IsInterleaved()) {
       Leaks(table.size, "indexes along");
+      MayIndexWithPadding(input);
       return;
     }
     for (const DimExpr& index : Present(Sizes(input))) {
@@ -188,18 +189,6 @@ void RuleContext::Indexes(int input, const Extent& table) {
 void RuleContext::MayIndexWithPadding(int input) {
   for (const Extent& extent : Dims(input))
     Report(Hazard::Kind::kFragile, extent.size, "looks up computed indices along");
-}
-
-std::optional<bool> RuleContext::IsLess(const DimExpr& a, const DimExpr& b) {
-  if (a.constant() && b.constant()) return a.offset() < b.offset();
-  const auto decide = [&](const AxisSizes& limits) -> std::optional<bool> {
-    const DimExpr::Bounds bounds = (a - b).GetBounds(limits, analysis_.least);
-    return bounds.max < 0 || bounds.min >= 0 ? std::optional(bounds.max < 0) : std::nullopt;
-  };
-  if (const std::optional<bool> always = decide({})) return always;
-  const std::optional<bool> within_limits = decide(analysis_.options.limits);
-  if (within_limits) analysis_.limits_relied_on.merge((a - b).Axes());
-  return within_limits;
 }
 
 }  // namespace seam

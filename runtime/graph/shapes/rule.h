@@ -70,9 +70,6 @@ class RuleContext : public NodeView {
   // The input holds positions along `table`.
   void Indexes(int input, const Extent& table);
 
-  // Whether a < b at every admitted size, or at none.
-  std::optional<bool> IsLess(const DimExpr& a, const DimExpr& b);
-
   // Whether the inputs' shapes decide the size, so that it is the same throughout a run.
   bool FollowsFromInputs(const DimExpr& size) const {
     return std::ranges::includes(analysis_.input_axes, size.Axes());

@@ -10,11 +10,10 @@ DimExpr ResolveIndex(const NodeView& slice, const DimExpr& index, const DimExpr&
   constexpr int64_t kHuge = 1'000'000'000;
   if (index.constant() >= kHuge) return length;
   if (index.constant().value_or(0) <= -kHuge) return -1;
-  const DimExpr::Bounds bounds = slice.BoundsOf(index);
-  if (bounds.min >= 0) return index;
+  const std::optional<bool> counts_from_end = slice.IsLess(index, 0);
+  if (counts_from_end) return *counts_from_end ? length + index : index;
   // In x[-n:] an n of 0 counts from the front, which is the same if x is then empty.
-  const bool vanishes_with_length = bounds.max == 0 && length.DivideExactly(index).has_value();
-  if (bounds.max < 0 || vanishes_with_length) return length + index;
+  if (slice.IsLess(0, index) == false && length.DivideExactly(index)) return length + index;
   const DimExpr is_negative = Min(Max(index * -1, 0), 1);
   return index + is_negative * length;
 }
@@ -24,13 +23,12 @@ std::optional<SlicedAxis::Stretch> StretchOf(const NodeView& slice, const DimExp
                                              int64_t step) {
   if (step == 0 || step < -(1 << 30) || step > (1 << 30)) return std::nullopt;
   const auto smaller = [&](const DimExpr& a, const DimExpr& b) {
-    const DimExpr::Bounds difference = slice.BoundsOf(a - b);
-    if (difference.max <= 0) return a;
-    return difference.min >= 0 ? b : Min(a, b);
+    if (slice.IsLess(b, a) == false) return a;
+    return slice.IsLess(a, b) == false ? b : Min(a, b);
   };
   const DimExpr from = ResolveIndex(slice, start, length);
   const DimExpr to = ResolveIndex(slice, end, length);
-  const DimExpr inside = slice.BoundsOf(from).min >= 0 ? from : Max(from, 0);
+  const DimExpr inside = slice.IsLess(from, 0) == false ? from : Max(from, 0);
   if (step > 0) {
     const bool takes_the_tail = to == length && from == length + start;
     if (takes_the_tail && start != 0) return {{inside, smaller(length, start * -1)}};
