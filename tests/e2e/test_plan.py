@@ -73,7 +73,7 @@ def test_samples_give_buckets_to_an_inner_size_and_show_what_falls_back(tmp_path
     plan = plan_of(model, *flags)
     assert (plan["device_share"], plan["samples_on_device"]) == (1, 1)
     plan = plan_of(model, *flags, "--dim", "places[0]=64")
-    assert plan["device_share"] == pytest.approx(1 - 92 / (4 * 4 + 12 + 20 + 60 + 92))
+    assert plan["device_share"] == pytest.approx(1 - (4 + 92) / (4 * 4 + 12 + 20 + 60 + 92))
     assert plan["samples_on_device"] == 0.75
     assert "fit no bucket" in plan["causes"][0]["what"]
 
@@ -92,10 +92,10 @@ def test_an_operator_without_a_rule_or_a_kernel_is_called_that(tmp_path):
     model = write_model(tmp_path / "m.onnx", graph, w=floats(8, 8))
     causes = plan_of(model, "--target", "ascend-310b")["causes"]
     assert "Seam has no shape rule for SplitToSequence 'parts'" in causes[0]["what"]
-    write_model(model, "(float[4] x) => (y) { y = EfficientNMS_TRT(x) }")
+    write_model(model, "(float[4] x) => (y) { y = DeformableAttention(x) }")
     result = seam("plan", model, "--target", "ascend-310b")
     assert result.returncode == 2
-    assert "the operator EfficientNMS_TRT is unknown to ONNX Runtime" in result.stderr
+    assert "the operator DeformableAttention is unknown to ONNX Runtime" in result.stderr
     assert "Export the model with standard operators" in result.stderr
 
 
@@ -127,9 +127,9 @@ def test_piper_speaks_on_the_device_at_any_length(project):
             result = client.infer("m", triton_inputs(request))
             assert "seam_fallback_steps" not in result.get_response().parameters
             actual, expected = result.as_numpy("output"), reference(request)["output"]
-            print(length, actual.shape, expected.shape)
-            if actual.shape == expected.shape:
-                print(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+            assert actual.shape == expected.shape
+            # Rounding to fp16 shifts the waveform's phase. In float, `pack` has held it to 1e-3.
+            assert np.linalg.norm(actual - expected) < 0.1 * np.linalg.norm(expected)
             share = share_in_device_steps(profile_work(project.model, request), plan)
             assert share >= 0.9
             assert plan["device_share"] == pytest.approx(share, abs=0.03)

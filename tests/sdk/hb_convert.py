@@ -221,6 +221,12 @@ def print_table(*rows: list[str]) -> None:
     print(rule, lines[0], rule, *lines[1:], rule, sep="\n")
 
 
+def nodes_without_x3_kernel(graph: onnx.GraphProto) -> list[str]:
+    """Of the nodes that do arithmetic, hb_mapper leaves products of two activations on the CPU."""
+    weights = {constant.name for constant in graph.initializer}
+    return [n.name for n in graph.node if n.op_type == "MatMul" and n.input[1] not in weights]
+
+
 def print_placement(graph: onnx.GraphProto, in_float: list[str], nash: bool) -> None:
     if not nash:
         for node in graph.node:
@@ -280,6 +286,8 @@ def convert(config_file: str, nash: bool) -> None:
     stacked = None if nash else measure_stacked(model, samples)
     in_float = calibration.get("run_on_cpu", "").split(";")
     node_type = calibration.get("quant_config", {}).get("model_config", {}).get("all_node_type")
+    if parameters["march"] == "bernoulli2":
+        in_float += nodes_without_x3_kernel(graph)
     print_placement(graph, in_float, nash)
 
     rewriter = Rewriter(graph, stacked or values)

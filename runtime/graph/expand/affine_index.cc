@@ -59,6 +59,15 @@ std::optional<AffineIndex> Reshaped(const AffineIndex& index, const Extents& fro
   return result;
 }
 
+// Of the Slices that leave the shape as it is, only those that step backwards change anything.
+bool KeepsEverything(const NodeView& slice) {
+  const auto is_forward = [](int64_t step) { return step > 0; };
+  const std::optional<std::vector<int64_t>> steps = slice.ConstantInts(4);
+  return steps && std::ranges::all_of(*steps, is_forward) &&
+         std::ranges::equal(slice.In(0).extents(), slice.Out().extents(), {}, &Extent::size,
+                            &Extent::size);
+}
+
 bool IsUniform(const AffineIndex& index) {
   return std::ranges::count(index.strides, DimExpr(0)) == std::ssize(index.strides);
 }
@@ -85,7 +94,7 @@ std::optional<AffineIndex> AffineIndexFinder::Find(const std::string& name) {
   if (inferred.sizes && inferred.sizes->size() == 1)
     return AffineIndex{inferred.sizes->front(), std::vector<DimExpr>(inferred.rank())};
   const Node* producer = producers_.Find(
-      name, "Add Cast Expand Flatten Identity Mul Range Reshape Squeeze Sub Transpose Unsqueeze");
+      name, "Add Cast Expand Flatten Identity Mul Range Reshape Slice Squeeze Sub Transpose Unsqueeze");
   if (producer == nullptr) return std::nullopt;
   const NodeView node(*producer, opset_, analysis_);
   if (IsOneOf(node.op(), {"Add", "Mul", "Sub"})) return OfArithmetic(node);
@@ -96,6 +105,7 @@ std::optional<AffineIndex> AffineIndexFinder::Find(const std::string& name) {
     const std::optional<AffineIndex> step = Of(node.Input(2));
     return step ? std::optional(AffineIndex{first->base, {step->base}}) : std::nullopt;
   }
+  if (node.op() == "Slice") return KeepsEverything(node) ? first : std::nullopt;
   if (node.op() != "Transpose") return Reshaped(*first, node.In(0).extents(), inferred.extents());
   AffineIndex transposed{first->base};
   for (const int64_t axis : node.Permutation()) transposed.strides.push_back(first->strides[axis]);

@@ -1,5 +1,6 @@
 // transformers reads an attention mask as mask[arange(batch)[:, None], arange(seq)]. That moves no
-// element, but an index along the rows would keep requests from merging.
+// element, but an index along the rows would keep requests from merging. TorchScript writes an
+// assignment to all of a tensor as a ScatterND with such indices.
 #include <algorithm>
 #include <numeric>
 #include <optional>
@@ -42,6 +43,8 @@ class IndexingSimplifier {
       : working_(working), analysis_(analysis), finder_(working.graph(), working.opset(), analysis) {}
 
   std::optional<Replacement> Replace(const NodeView& node, Builder& builder) {
+    if (IsOp(node.node(), {"ScatterND"}) && OverwritesAll(node))
+      return Replacement{{builder.Op("Identity", {node.Input(2)})}, "it overwrites every element"};
     if (!IsOp(node.node(), {"Gather", "GatherND", "Shape"}) || node.Out().IsConstant() ||
         !node.In(0).HasKnownShape())
       return std::nullopt;
@@ -58,6 +61,20 @@ class IndexingSimplifier {
   }
 
  private:
+  bool OverwritesAll(const NodeView& scatter) {
+    if (!scatter.In(0).HasKnownShape() || !scatter.In(2).HasKnownShape()) return false;
+    const Extents& shape = scatter.In(0).extents();
+    if (scatter.String("reduction", "none") != "none") return false;
+    if (SizesOf(shape) != SizesOf(scatter.In(2).extents())) return false;
+    const std::optional<std::vector<AffineIndex>> indices = finder_.ComponentsOf(scatter.Input(1));
+    if (!indices) return false;
+    for (int axis = 0; axis < std::ssize(*indices); ++axis) {
+      const std::vector<int> own = shape[axis].size == 1 ? std::vector<int>() : std::vector{axis};
+      if (AxesCountingThrough(shape[axis].size, (*indices)[axis], shape) != own) return false;
+    }
+    return true;
+  }
+
   std::optional<std::vector<AffineIndex>> IndicesOf(const NodeView& lookup) {
     if (lookup.op() == "GatherND")
       return lookup.Int("batch_dims", 0) == 0 ? finder_.ComponentsOf(lookup.Input(1)) : std::nullopt;

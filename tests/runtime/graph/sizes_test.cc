@@ -127,6 +127,17 @@ TEST(Indexing, ALookupThatOnlyRearrangesDoesNotStopMerging) {
             "n");
 }
 
+TEST(Indexing, AScatterOverEveryElementIsItsUpdates) {
+  const auto merges = [](const std::string& order) {
+    const std::string nodes = R"(r = Range(zero, rows, one)  last = Sub(rows, one)  b = Sub(last, r)
+        u = Cos(x)  i = Unsqueeze()" + order + ", a1)  h = ScatterND(x, i, u)";
+    const Packed packed = Must(PackFor("ascend-310b", OnLines(nodes), {.buckets = {{"batch", {1, 2}}, {"n", {8}}}}));
+    return packed.plan.batching().merges();
+  };
+  EXPECT_TRUE(merges("r"));
+  EXPECT_FALSE(merges("b"));
+}
+
 TEST(Indexing, ALookupThatMixesRowsStillDoes) {
   const Packed packed = Must(PackFor("ascend-310b", OnLines(R"(r = Range(zero, rows, one)  last = Sub(rows, one)
       i = Sub(last, r)  h = Gather(x, i))"), {.buckets = {{"batch", {1, 2}}, {"n", {8}}}}));
