@@ -29,6 +29,7 @@ pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
 
 set(SEAM_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 if(SEAM_SANITIZE)
@@ -68,7 +69,7 @@ seam_layer(runtime/pack USES runtime/capture runtime/cases runtime/compare runti
 seam_layer(drivers/interface USES runtime/converter)
 seam_layer(drivers/cpu USES drivers/interface LINKS OnnxRuntime::onnxruntime)
 seam_layer(drivers/ascend USES drivers/interface)
-seam_layer(drivers/horizon USES drivers/interface LINKS seam_horizon_proto)
+seam_layer(drivers/horizon USES drivers/interface LINKS seam_horizon_proto yaml-cpp::yaml-cpp)
 seam_layer(drivers/mslite USES drivers/interface)
 seam_layer(drivers/registry USES drivers/ascend drivers/cpu drivers/horizon drivers/mslite)
 

@@ -8,25 +8,39 @@ import sys
 import onnx
 
 TAILS = {
-    # From YOLOv8's [1, 4 + classes, anchors], with boxes as centre and size, to rows of
-    # (x1, y1, x2, y2, score, class), best first.
-    "yolo": """(float[1, fields, anchors] head) => (float[count, 6] detections)
+    # From YOLOv8's [rows, 4 + classes, anchors], with boxes as centre and size, to
+    # (x1, y1, x2, y2, score, class) in the picture's own pixels, best first, and each one's row.
+    # A request may send its own `min_score` and `max_overlap`.
+    "yolo": """(float[rows, fields, anchors] head, float[pictures, 2] picture_scale,
+     float[pictures, 2] picture_offset, float[1] min_score = {0.25}, float[1] max_overlap = {0.45})
+    => (float[count, 6] detections, int64[count] detection_rows)
     <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] four = {4},
-     int64[1] end = {1000000}, int64[1] most = {100}, float[1] overlap = {0.45},
-     float[1] least = {0.25}, float half = {0.5}> {
-        box_rows = Slice(head, zero, four, one)
+     int64[1] end = {1000000}, int64[1] most = {100}, float half = {0.5}> {
+        all_scores = Slice(head, four, end, one)
+        best = ReduceMax<axes = [0, 1], keepdims = 0>(all_scores)
+        promising = Greater(best, min_score)
+        candidates = Compress<axis = 2>(head, promising)
+        box_rows = Slice(candidates, zero, four, one)
         boxes = Transpose<perm = [0, 2, 1]>(box_rows)
-        scores = Slice(head, four, end, one)
-        kept = NonMaxSuppression<center_point_box = 1>(boxes, scores, most, overlap, least)
+        scores = Slice(candidates, four, end, one)
+        kept = NonMaxSuppression<center_point_box = 1>(boxes, scores, most, max_overlap, min_score)
         kept_scores = GatherND(scores, kept)
         count = Shape(kept_scores)
         score, order = TopK(kept_scores, count)
         ordered = Gather(kept, order)
-        image, label, anchor = Split<axis = 1>(ordered)
-        all_boxes = Squeeze(boxes, zero)
-        box = GatherND(all_boxes, anchor)
-        centre = Slice(box, zero, two, one)
-        size = Slice(box, two, four, one)
+        row, label, anchor = Split<axis = 1>(ordered)
+        place = Concat<axis = 1>(row, anchor)
+        box = GatherND(boxes, place)
+        detection_rows = Squeeze(row, one)
+        geometry = Shape<end = 1>(picture_scale)
+        picture = Mod(detection_rows, geometry)
+        scale = Gather(picture_scale, picture)
+        offset = Gather(picture_offset, picture)
+        fitted_centre = Slice(box, zero, two, one)
+        shifted = Sub(fitted_centre, offset)
+        centre = Div(shifted, scale)
+        fitted_size = Slice(box, two, four, one)
+        size = Div(fitted_size, scale)
         radius = Mul(size, half)
         first = Sub(centre, radius)
         second = Add(centre, radius)
@@ -34,18 +48,21 @@ TAILS = {
         label_column = Cast<to = 1>(label)
         detections = Concat<axis = 1>(first, second, score_column, label_column)
     }""",
-    # From one line's [1, frames, classes], where class 0 is the blank, to its labels.
-    "ctc": """(float[1, frames, classes] logits) => (int64[length] labels)
-    <int64[1] flat = {-1}, int64[1] zero = {0}> {
-        best_row = ArgMax<axis = 2, keepdims = 0>(logits)
-        best = Reshape(best_row, flat)
-        all_but_last = Slice(best, zero, flat)
-        before = Concat<axis = 0>(zero, all_but_last)
+    # From [rows, frames, classes], where class 0 is the blank, to each line's labels one after
+    # another, and how many each line has.
+    "ctc": """(float[rows, frames, classes] logits) => (int64[length] labels, int64[rows] lengths)
+    <int64[1] last = {-1}, int64[1] zero = {0}, int64[1] one = {1}, int64[4] front = {0, 1, 0, 0}> {
+        best = ArgMax<axis = 2, keepdims = 0>(logits)
+        shifted = Pad(best, front)
+        before = Slice(shifted, zero, last, one)
         repeated = Equal(best, before)
         blank = Equal(best, zero)
         dropped = Or(repeated, blank)
         keep = Not(dropped)
-        labels = Compress(best, keep)
+        keep_flat = Reshape(keep, last)
+        labels = Compress(best, keep_flat)
+        counted = Cast<to = 7>(keep)
+        lengths = ReduceSum<keepdims = 0>(counted, one)
     }""",
     # sentence-transformers' mean pooling and normalisation.
     "pooling": """(float[batch, seq, width] last_hidden_state, int64[batch, seq] attention_mask)

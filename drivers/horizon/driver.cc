@@ -1,6 +1,7 @@
 #include "drivers/horizon/driver.h"
 
 #include "drivers/horizon/common/log_patterns.h"
+#include "drivers/horizon/compiler/mapper_config.h"
 #include "drivers/horizon/compiler/targets.h"
 #include "drivers/horizon/runtime/bpu.h"
 
@@ -11,7 +12,8 @@ Driver HorizonDriver() {
           .targets = HorizonTargets(),
           .extensions = {".bin", ".hbm"},
           .log_patterns = kHorizonLogPatterns,
-          .open = OpenBpu};
+          .open = OpenBpu,
+          .read_config = ReadMapperConfig};
 }
 
 }  // namespace seam

@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "runtime/converter/converter.h"
 #include "runtime/converter/log_pattern.h"
 #include "runtime/device/device.h"
+#include "runtime/graph/options/pack_options.h"
 #include "runtime/graph/target/target.h"
 
 namespace seam {
@@ -24,6 +26,16 @@ struct DriverOption {
   bool is_text_file = false;         // The value is a path, and the converter gets the file's text.
 };
 
+// What a configuration file of a vendor's converter says, in Seam's terms.
+struct VendorConfig {
+  Path model;
+  std::string target;
+  PackOptions options;
+  ConverterSettings settings;
+  bool takes_nv12 = false;
+  std::vector<std::string> dropped_keys;  // They are not carried over.
+};
+
 // Everything that one vendor brings.
 struct Driver {
   std::string device;
@@ -37,6 +49,9 @@ struct Driver {
 
   // UNAVAILABLE if this machine has no such device, with where it looked and what to do.
   absl::StatusOr<std::unique_ptr<Device>> (*open)(const DeviceOptions&);
+
+  // Reads a YAML file of its converter. Its samples are written into the empty `folder`. May be null.
+  absl::StatusOr<VendorConfig> (*read_config)(const Path& file, const Path& folder) = nullptr;
 
   // Releases what the vendor's runtime holds for the whole process. May be null.
   void (*shut_down)() = nullptr;

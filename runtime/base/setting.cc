@@ -7,6 +7,8 @@ std::string NameInLibrary(Setting setting) {
   switch (setting) {
     case Setting::kAcceptedPadding:
       return "accepted_padding";
+    case Setting::kAccuracy:
+      return "goal";
     case Setting::kBuckets:
       return "buckets";
     case Setting::kConverterCommand:
@@ -53,6 +55,8 @@ std::string NameInLibrary(Setting setting) {
       return "no conversion";
     case Setting::kNodePrecision:
       return "precisions";
+    case Setting::kOutputKinds:
+      return "output_kinds";
     case Setting::kOversize:
       return "oversize";
     case Setting::kSamples:

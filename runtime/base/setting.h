@@ -10,6 +10,7 @@ namespace seam {
 // The runtime does not know how a front end spells these. Put one into absl::StrCat as it is.
 enum class Setting : uint8_t {
   kAcceptedPadding,
+  kAccuracy,
   kBuckets,
   kConverterCommand,
   kConverterJobs,
@@ -33,6 +34,7 @@ enum class Setting : uint8_t {
   kMaxRequestMemory,
   kNoConversion,
   kNodePrecision,
+  kOutputKinds,
   kOversize,
   kSamples,
   kSaveBaseline,

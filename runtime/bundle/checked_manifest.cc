@@ -19,8 +19,7 @@ absl::StatusOr<std::shared_ptr<const CheckedManifest>> CheckedManifest::Check(
     SEAM_RETURN_IF_ERROR(Annotate(checked->LinkLastProgram(*before), name));
     name += "/post";
   }
-  checked->interface_ = checked->programs_.front().rules.interface();
-  checked->interface_.outputs = checked->programs_.back().rules.interface().outputs;
+  SEAM_ASSIGN_OR_RETURN(checked->interface_, Interface::ParseOuter(manifest));
   checked->MarkReduced();
   checked->NameSlots();
   return checked;
@@ -46,6 +45,10 @@ absl::Status CheckedManifest::LinkLastProgram(const manifest::Manifest& before) 
   Slots candidates = earlier.outputs;
   candidates.insert(candidates.end(), earlier.inputs.begin(), earlier.inputs.end());
   for (const std::string& name : before.post_inputs()) {
+    if (name.empty()) {
+      program.sources.emplace_back();
+      continue;
+    }
     const auto source =
         std::ranges::find_if(candidates, [&](SlotId slot) { return slots_[slot].name == name; });
     if (source == candidates.end())

@@ -23,7 +23,8 @@ namespace seam {
 struct CheckedProgram {
   std::string name;
   BatchRules rules;
-  // For each input of a later program: the output or input of the one before it that feeds it.
+  // For each input of a later program: the output or input of the one before it that feeds it, or
+  // nothing if the request does.
   std::vector<std::string> sources;
   std::vector<checked::Constant> constants;
   checked::Body body;
@@ -53,7 +54,7 @@ class CheckedManifest {
   static absl::StatusOr<std::shared_ptr<const CheckedManifest>> Check(
       const manifest::Manifest& manifest);
 
-  // The first program's inputs, and the last one's outputs.
+  // As callers see the bundle.
   const Interface& interface() const { return interface_; }
   const std::vector<CheckedProgram>& programs() const { return programs_; }
 

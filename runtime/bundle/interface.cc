@@ -39,8 +39,8 @@ class AxisBinder {
     const auto* tensor = std::get_if<Tensor>(&value);
     if (tensor == nullptr) return absl::OkStatus();
     if (spec.ShapeAt(sizes_, tensor->shape()) != tensor->shape()) return Mismatch(spec, value);
-    if (spec.fixed && ToNumbers(*tensor) != ToNumbers(*spec.fixed)) {
-      return InvalidArgument("it was fixed at ", absl::StrJoin(ToNumbers(*spec.fixed), ","),
+    if (spec.is_fixed && ToNumbers(*tensor) != ToNumbers(Present(spec.default_value))) {
+      return InvalidArgument("it was fixed at ", absl::StrJoin(ToNumbers(Present(spec.default_value)), ","),
                              " when the model was packed; send that, or leave it out");
     }
     if (!spec.range) return absl::OkStatus();
@@ -84,8 +84,8 @@ absl::StatusOr<NamedValues> InModelOrder(const std::vector<ValueSpec>& specs,
   NamedValues ordered;
   for (const ValueSpec& spec : specs) {
     const Value* value = FindValue(values, spec.name);
-    if (value == nullptr && spec.fixed) {
-      ordered.push_back({spec.name, *spec.fixed});
+    if (value == nullptr && spec.default_value) {
+      ordered.push_back({spec.name, *spec.default_value});
       continue;
     }
     if (value == nullptr && !spec.optional) {
@@ -142,10 +142,19 @@ AxisSet Interface::AllAxes() const {
 
 absl::StatusOr<Interface> Interface::ParseOuter(const manifest::Manifest& manifest) {
   SEAM_ASSIGN_OR_RETURN(Interface interface, Parse(manifest));
+  for (ValueSpec& input : interface.inputs) input = input.AsCallersSeeIt();
   if (!manifest.has_post()) return interface;
   SEAM_ASSIGN_OR_RETURN(const Interface post, Annotate(ParseOuter(manifest.post()), "post"));
-  interface.outputs = post.outputs;
-  return interface;
+  return interface.FollowedBy(post, {manifest.post_inputs().begin(), manifest.post_inputs().end()});
+}
+
+Interface Interface::FollowedBy(const Interface& next, const std::vector<std::string>& sources) const {
+  Interface both = *this;
+  both.outputs = next.outputs;
+  for (size_t i = 0; i < next.inputs.size(); ++i) {
+    if (i >= sources.size() || sources[i].empty()) both.inputs.push_back(next.inputs[i]);
+  }
+  return both;
 }
 
 absl::StatusOr<AxisSizes> Interface::Admit(NamedValues& values) const {

@@ -15,13 +15,15 @@ namespace seam {
 // The sizes that each axis is rounded up to, in ascending order.
 using Buckets = std::map<std::string, std::vector<int64_t>>;
 
-// A model as its callers see it.
+// What a model takes and gives.
 struct Interface {
   static absl::StatusOr<Interface> Parse(const manifest::Manifest& manifest);
 
-  // The same, but with the outputs of the manifest's `post`, if it has one. This is for a client,
-  // which has only a description of the model.
+  // That of the whole bundle, with its `post`, and with a float image where the device takes NV12.
   static absl::StatusOr<Interface> ParseOuter(const manifest::Manifest& manifest);
+
+  // That of this model and then `next`. Each input of `next` whose source is empty is an input too.
+  Interface FollowedBy(const Interface& next, const std::vector<std::string>& sources) const;
 
   // Checks a request's names, types, shapes and ranges, puts the inputs in the model's order, and
   // returns the size of each axis. Tensors are dense and on the host.

@@ -25,6 +25,18 @@ absl::Status AddFolding(const manifest::Folding& folding, const AxisSet& axes, V
   return absl::OkStatus();
 }
 
+absl::Status AddDefault(const manifest::ValueInfo& info, ValueSpec& spec) {
+  spec.is_fixed = !info.fixed().empty();
+  const auto& elements = spec.is_fixed ? info.fixed() : info.default_value();
+  if (elements.empty()) return absl::OkStatus();
+  Shape shape = spec.StaticShape();
+  std::ranges::replace(shape, -1, 1);
+  if (spec.dtype == DType::kString || CheckedElementCount(shape).value_or(0) != elements.size())
+    return InvalidArgument("its ", elements.size(), " elements do not fill ", spec.ToString());
+  spec.default_value = FromNumbers(spec.dtype, shape, std::span(elements.data(), elements.size()));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<ValueSpec> ValueSpec::Parse(const manifest::ValueInfo& info, const AxisSet& axes) {
@@ -45,6 +57,8 @@ absl::StatusOr<ValueSpec> ValueSpec::Parse(const manifest::ValueInfo& info, cons
                            "' is not a type such as float32 or int64");
   }
   if (info.has_range()) spec.range = Range{info.range().min(), info.range().max()};
+  if (spec.any_rank && spec.image && spec.image->via_nv12())
+    return InvalidArgument("'", spec.name, "': via_nv12 needs a shape");
   if (spec.any_rank) return spec;
   for (const std::string& text : info.shape()) {
     if (text == "?") {
@@ -61,13 +75,23 @@ absl::StatusOr<ValueSpec> ValueSpec::Parse(const manifest::ValueInfo& info, cons
   }
   for (const manifest::Folding& folding : info.foldings())
     SEAM_RETURN_IF_ERROR(Annotate(AddFolding(folding, axes, spec), "'", spec.name, "'"));
-  if (!info.fixed().empty()) {
+  SEAM_RETURN_IF_ERROR(Annotate(AddDefault(info, spec), "'", spec.name, "'"));
+  if (spec.image && spec.image->via_nv12()) {
     const Shape shape = spec.StaticShape();
-    if (spec.dtype == DType::kString || CheckedElementCount(shape).value_or(0) != info.fixed_size())
-      return InvalidArgument("'", spec.name, "': its fixed elements do not fill ", spec.ToString());
-    spec.fixed = FromNumbers(spec.dtype, shape, {info.fixed().data(), info.fixed().data() + info.fixed_size()});
+    if (!spec.IsNv12ForDevice() || shape.size() != 3 ||
+        !std::ranges::equal(std::span(shape).subspan(1), ShapeOfImage(*spec.image, spec.dtype)))
+      return InvalidArgument("'", spec.name, "': via_nv12 needs uint8[rows,height*3/2,width]");
   }
   return spec;
+}
+
+ValueSpec ValueSpec::AsCallersSeeIt() const {
+  if (!IsNv12ForDevice()) return *this;
+  ValueSpec outer = *this;
+  outer.dtype = DType::kFloat32;
+  outer.shape.resize(1);
+  for (const int64_t size : ShapeOfImage(Present(image))) outer.shape.emplace_back(size);
+  return outer;
 }
 
 Shape ValueSpec::ShapeAt(const AxisSizes& sizes, const Shape& actual) const {

@@ -33,6 +33,12 @@ struct ValueSpec {
   // The positions whose size is exactly that axis.
   std::vector<int> PositionsOf(absl::string_view axis) const;
 
+  // Whether it is the NV12 that a device takes in place of a float image.
+  bool IsNv12ForDevice() const { return image && image->via_nv12() && dtype == DType::kUint8; }
+
+  // That float image, or else the same spec.
+  ValueSpec AsCallersSeeIt() const;
+
   // "float32[batch,seq,384]"
   std::string ToString() const;
 
@@ -48,7 +54,8 @@ struct ValueSpec {
   bool uncroppable = false;
   std::optional<manifest::Image> image;
   std::optional<double> device_peak;
-  std::optional<Tensor> fixed;
+  std::optional<Tensor> default_value;  // For a request that leaves the input out.
+  bool is_fixed = false;                // No other value than that is taken.
 };
 
 // A view of the part that a run at `sizes` would have given, of a value from a padded run. It suits

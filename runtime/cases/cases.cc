@@ -15,6 +15,7 @@
 #include "absl/strings/strip.h"
 #include "runtime/base/text.h"
 #include "runtime/base/text_proto.h"
+#include "runtime/bundle/image_inputs.h"
 #include "runtime/cases/value_files.h"
 #include "runtime/io/npy.h"
 #include "runtime/io/npz.h"
@@ -135,16 +136,18 @@ absl::StatusOr<NamedValues> ReadArrays(const Path& path, const std::vector<Value
 }
 
 absl::Status ReadLooseFiles(const Path& folder, const Interface& interface, Case& found) {
+  std::vector<Geometry> pictures;
   for (const Path& file : FilesOfCase(folder)) {
     const ValueSpec* input = SpecOfFile(file, interface.inputs, "input");
     const ValueSpec* known =
         input != nullptr ? input : SpecOfFile(file, interface.outputs, "output");
     const ValueSpec spec =
         known != nullptr ? *known : ValueSpec{.name = file.stem(), .any_rank = true};
-    SEAM_ASSIGN_OR_RETURN(Value value, ReadValueFile(file, spec));
+    SEAM_ASSIGN_OR_RETURN(Value value, ReadValueFile(file, spec, &pictures));
     NamedValues& values = input != nullptr ? found.inputs : found.references;
     values.push_back({spec.name, std::move(value)});
   }
+  AddGeometry(pictures, interface, found.inputs);
   return absl::OkStatus();
 }
 
@@ -158,11 +161,15 @@ absl::Status ReadCaseFiles(const Path& path, const Interface& interface, Case& f
     SEAM_ASSIGN_OR_RETURN(found.references, ReadArrays(path / "expected.npz", interface.outputs));
     return absl::OkStatus();
   }
-  if (interface.inputs.size() != 1)
+  std::vector<ValueSpec> needed = interface.inputs;
+  std::erase_if(needed, [](const ValueSpec& input) { return input.default_value.has_value(); });
+  if (needed.size() != 1)
     return InvalidArgument(path.string(), " holds one tensor, but the model takes ",
                            QuotedNames(interface.inputs));
-  SEAM_ASSIGN_OR_RETURN(Value value, ReadValueFile(path, interface.inputs.front()));
-  found.inputs.push_back({interface.inputs.front().name, std::move(value)});
+  std::vector<Geometry> pictures;
+  SEAM_ASSIGN_OR_RETURN(Value value, ReadValueFile(path, needed.front(), &pictures));
+  found.inputs.push_back({needed.front().name, std::move(value)});
+  AddGeometry(pictures, interface, found.inputs);
   return absl::OkStatus();
 }
 

@@ -13,6 +13,7 @@
 #include "re2/re2.h"
 #include "runtime/base/status.h"
 #include "runtime/base/text.h"
+#include "runtime/base/check.h"
 #include "runtime/bundle/image_inputs.h"
 #include "runtime/io/image_tensor.h"
 #include "runtime/io/npy.h"
@@ -113,8 +114,21 @@ absl::StatusOr<Value> FromNpz(const Path& path, const ValueSpec& spec) {
                          spec.name, "'");
 }
 
+absl::StatusOr<FittedPicture> FromNv12File(absl::string_view bytes, const ValueSpec& spec,
+                                           const std::optional<Shape>& given) {
+  const manifest::Image& image = Present(spec.image);
+  const int64_t width = given ? given->front() : image.width();
+  const int64_t height = given ? given->back() : image.height();
+  if ((height | width) % 2 != 0 || std::ssize(bytes) != height * width * 3 / 2) {
+    return InvalidArgument("its ", bytes.size(), " bytes are not an NV12 frame of ", width, " by ",
+                           height, "; give its size as FILE:WIDTHxHEIGHT");
+  }
+  SEAM_ASSIGN_OR_RETURN(const Tensor frame, Tensor::FromBytes(DType::kUint8, {height * 3 / 2, width}, bytes));
+  return ImageFromFrame(frame, manifest::Image::NV12, image, spec.dtype);
+}
+
 absl::StatusOr<Value> FromContent(FileKind kind, absl::string_view bytes, const ValueSpec& spec,
-                                  const std::optional<Shape>& given) {
+                                  const std::optional<Shape>& given, std::vector<Geometry>* pictures) {
   if (kind == FileKind::kOnnx) return ParseOnnxValue(bytes, spec.sequence, spec.optional);
   // np.save writes to a file object of any name.
   if (kind == FileKind::kNpy || bytes.starts_with("\x93NUMPY")) return ParseNpy(bytes);
@@ -133,12 +147,11 @@ absl::StatusOr<Value> FromContent(FileKind kind, absl::string_view bytes, const 
     return Tensor::FromBytes(spec.dtype, shape, bytes);
   }
   if (!spec.image) return NoImageDeclared(spec);
-  if (kind == FileKind::kPicture)
-    return AsOneRow(ImageFromFile(bytes, *spec.image, spec.dtype), spec);
-  const Shape size = given.value_or(Shape{spec.image->width(), spec.image->height()});
-  return AsOneRow(ImageFromNv12(bytes, static_cast<int>(size.back()),
-                                static_cast<int>(size.front()), *spec.image, spec.dtype),
-                  spec);
+  SEAM_ASSIGN_OR_RETURN(const FittedPicture picture, kind == FileKind::kPicture
+                                                         ? ImageFromFile(bytes, *spec.image, spec.dtype)
+                                                         : FromNv12File(bytes, spec, given));
+  if (pictures != nullptr) pictures->push_back(picture.geometry);
+  return AsOneRow(picture.tensor, spec);
 }
 
 }  // namespace
@@ -158,7 +171,7 @@ FileKind KindOfFile(const Path& path) {
 
 bool IsValueFile(const Path& path) { return KindOfFile(path) != FileKind::kUnknown; }
 
-absl::StatusOr<Value> ReadValueFile(const std::string& spelling, const ValueSpec& spec) {
+absl::StatusOr<Value> ReadValueFile(const std::string& spelling, const ValueSpec& spec, std::vector<Geometry>* pictures) {
   std::string path = spelling;
   std::optional<Shape> given;
   if (std::string sizes;
@@ -170,7 +183,7 @@ absl::StatusOr<Value> ReadValueFile(const std::string& spelling, const ValueSpec
   }
   if (KindOfFile(path) == FileKind::kNpz) return FromNpz(path, spec);
   SEAM_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  return Annotate(FromContent(KindOfFile(path), bytes, spec, given), path);
+  return Annotate(FromContent(KindOfFile(path), bytes, spec, given, pictures), path);
 }
 
 absl::StatusOr<Value> ParseLiteral(absl::string_view text, const ValueSpec& spec) {

@@ -68,24 +68,6 @@ std::optional<report::Tensor::Channel> WorstChannel(const Metrics& metrics) {
   return worst;
 }
 
-// Of rows of class scores.
-std::optional<double> Top1Agreement(const Tensor& actual, const Tensor& expected) {
-  const int64_t classes = actual.rank() == 0 ? 0 : actual.shape()[actual.rank() == 1 ? 0 : 1];
-  const int64_t rows = actual.rank() > 1 ? actual.shape()[0] : 1;
-  if (!IsFloat(actual.dtype()) || classes < 2 || classes > 1 << 18 || rows == 0 ||
-      rows * classes != actual.size())
-    return std::nullopt;
-  std::vector<double> scores(classes);
-  const auto best = [&](const Tensor& tensor, int64_t row) {
-    ReadNumbers(tensor, row * classes, scores);
-    return std::ranges::max_element(scores) - scores.begin();
-  };
-  double agreeing = 0;
-  for (int64_t row = 0; row < rows; ++row)
-    agreeing += best(actual, row) == best(expected, row) ? 1 : 0;
-  return agreeing / static_cast<double>(rows);
-}
-
 Metrics MeasureStrings(const Tensor& actual, const Tensor& expected) {
   Metrics metrics{.count = actual.size()};
   for (int64_t i = actual.size(); i-- > 0;) {
@@ -96,6 +78,22 @@ Metrics MeasureStrings(const Tensor& actual, const Tensor& expected) {
   return metrics;
 }
 
+// Empty unless it is of a type that has more than nine digits.
+std::string IntegerAt(const Tensor& tensor, int64_t index) {
+  switch (tensor.dtype()) {
+    case DType::kInt32:
+      return absl::StrCat(tensor.elements<int32_t>()[index]);
+    case DType::kUint32:
+      return absl::StrCat(tensor.elements<uint32_t>()[index]);
+    case DType::kInt64:
+      return absl::StrCat(tensor.elements<int64_t>()[index]);
+    case DType::kUint64:
+      return absl::StrCat(tensor.elements<uint64_t>()[index]);
+    default:
+      return "";
+  }
+}
+
 void DescribeWorst(const Tensor& actual, const Tensor& expected, int64_t index,
                    report::Tensor::Element& worst) {
   double values[2] = {};
@@ -104,12 +102,19 @@ void DescribeWorst(const Tensor& actual, const Tensor& expected, int64_t index,
   worst.set_index(IndexToString(index, actual.shape()));
   worst.set_actual(values[0]);
   worst.set_expected(values[1]);
+  worst.set_exact_actual(IntegerAt(actual, index));
+  worst.set_exact_expected(IntegerAt(expected, index));
+}
+
+std::string Spell(double number, const std::string& exact) {
+  return exact.empty() ? absl::StrFormat("%.9g", number) : exact;
 }
 
 void WriteMetrics(const Metrics& metrics, report::Tensor& report) {
   report.set_measured(true);
   report.set_max_abs(metrics.max_error);
   report.set_mean_abs(metrics.MeanAbs());
+  report.set_rms_error(metrics.RmsError());
   report.set_relative_l2(metrics.RelativeL2());
   report.set_snr_db(-20 * std::log10(metrics.RelativeL2()));
   report.set_cosine(metrics.Cosine());
@@ -124,14 +129,15 @@ std::string FailureOf(const Metrics& metrics, const report::Tensor& report,
   const report::Tensor::Channel& channel = report.worst_channel();
   if (static_cast<double>(metrics.outside) >
       tolerance.changed_share.value_or(0) * static_cast<double>(metrics.count)) {
-    return absl::StrFormat("%d of %d %s; %s is %.9g, expected %.9g", metrics.outside, metrics.count,
+    return absl::StrFormat("%d of %d %s; %s is %s, expected %s", metrics.outside, metrics.count,
                            tolerance.changed_share ? "decisions changed" : "elements are wrong",
-                           report.worst().index(), report.worst().actual(),
-                           report.worst().expected());
+                           report.worst().index(), Spell(report.worst().actual(), report.worst().exact_actual()),
+                           Spell(report.worst().expected(), report.worst().exact_expected()));
   }
   if (metrics.max_error <= tolerance.absolute) return "";
-  if (report.relative_l2() > tolerance.relative_l2)
-    return absl::StrFormat("its relative L2 error is %.3g, above %g", report.relative_l2(),
+  if (report.relative_l2() > tolerance.relative_l2 &&
+      !(metrics.RmsError() <= tolerance.relative_l2 * tolerance.least_rms))
+    return absl::StrFormat("its relative L2 error is %.3g, above %.3g", report.relative_l2(),
                            tolerance.relative_l2);
   if (channel.relative_l2() <= tolerance.channel_l2) return "";
   return absl::StrFormat("channel %d of axis %d has a relative L2 error of %.3g, above %g",
@@ -144,9 +150,9 @@ std::string FailureOf(const Metrics& metrics, const report::Tensor& report,
 Tolerance Tolerance::For(Precision precision, DType dtype) {
   if (!IsFloat(dtype)) return {};
   if (precision == Precision::kInt8)
-    return {.of_peak = 0.6, .relative_l2 = 0.35, .channel_l2 = 0.75};
+    return {.of_peak = 0.6, .relative_l2 = 0.35, .channel_l2 = 0.75, .ties = {.relative = 0.3}};
   if (precision == Precision::kFloat16 || dtype == DType::kBfloat16)
-    return {.of_peak = 0.03, .relative_l2 = 0.03, .channel_l2 = 0.25};
+    return {.of_peak = 0.03, .relative_l2 = 0.03, .channel_l2 = 0.25, .ties = {.relative = 0.1}};
   if (dtype == DType::kFloat16) return {.relative = 4e-3, .of_peak = 2e-3, .channel_l2 = 0.25};
   return {.relative = 1e-3, .of_peak = 1e-5, .channel_l2 = 0.05};
 }
@@ -171,12 +177,12 @@ report::Tensor Compare(const std::string& name, const Value& actual, const Value
   for (size_t i = 0; i < got.size(); ++i) {
     const bool real = IsFloat(got[i].dtype());
     const ElementLimits limits =
-        real ? ElementLimits{tolerance.relative, tolerance.of_peak, tolerance.absolute}
+        real ? ElementLimits{tolerance.relative, tolerance.of_peak, tolerance.absolute, tolerance.least_peak}
              : ElementLimits{.absolute = tolerance.absolute};
     const Metrics one =
         got[i].dtype() == DType::kString
             ? MeasureStrings(got[i], wanted[i])
-            : Metrics::Measure(got[i], wanted[i], limits,
+            : Metrics::MeasureWithoutHugeValues(got[i], wanted[i], limits,
                                real ? ChannelAxes(got[i].shape()) : std::vector<int>());
     if (one.count > 0 && (!report.has_worst() || one.max_error > total.max_error))
       DescribeWorst(got[i], wanted[i], one.worst, *report.mutable_worst());
@@ -186,12 +192,27 @@ report::Tensor Compare(const std::string& name, const Value& actual, const Value
     total.Add(one);
   }
   WriteMetrics(total, report);
-  if (const auto agreement = got.size() == 1 ? Top1Agreement(got[0], wanted[0]) : std::nullopt)
-    report.set_top1_agreement(*agreement);
   if (tolerance.changed_share) report.set_changed_decisions(static_cast<double>(total.outside));
   report.set_failure(FailureOf(total, report, tolerance));
   report.set_passed(report.failure().empty());
   return report;
+}
+
+void JudgeDecisions(const manifest::OutputKind& kind, const Tensor& actual, const Tensor& expected,
+                    TieRule ties, bool is_reduced, report::Tensor& report) {
+  const bool is_list = is_reduced && IsBoxList(kind, expected);
+  if (is_list) ties = {.absolute = 0.15};
+  // In float a change within tolerance can only be a tie.
+  if (!is_reduced && report.passed()) ties = {.absolute = INFINITY};
+  const std::optional<report::Decisions> decisions = CompareDecisions(kind, actual, expected, ties);
+  if (!decisions) return;
+  *report.mutable_decisions() = *decisions;
+  if (kind.kind() == manifest::OutputKind::CLASSES)
+    report.set_top1_agreement(1 - (decisions->changed() + decisions->near_ties()) / decisions->count());
+  if (is_list) report.clear_failure();
+  if (decisions->changed() > 0 && report.failure().empty())
+    report.set_failure("a clear decision has changed: " + Describe(*decisions));
+  report.set_passed(report.failure().empty());
 }
 
 report::Tensor::Picture PictureOfErrors(const Tensor& actual, const Tensor& expected) {

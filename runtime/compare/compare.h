@@ -6,6 +6,7 @@
 #include <string>
 
 #include "proto/report.pb.h"
+#include "runtime/compare/decisions.h"
 #include "runtime/device/device.h"
 #include "runtime/tensor/dtype.h"
 #include "runtime/tensor/tensor.h"
@@ -25,6 +26,10 @@ struct Tolerance {
   double relative_l2 = std::numeric_limits<double>::infinity();
   double channel_l2 =
       std::numeric_limits<double>::infinity();  // Of each channel, against its own size.
+  // A quiet reference is held to no smaller a peak and RMS than these, which are its range's.
+  double least_peak = 0;
+  double least_rms = 0;
+  TieRule ties;
   // If set, integers are decisions that reduced precision may flip, up to this share.
   std::optional<double> changed_share;
 };
@@ -33,6 +38,11 @@ struct Tolerance {
 // and on the host.
 report::Tensor Compare(const std::string& name, const Value& actual, const Value& expected,
                        const Tolerance& tolerance);
+
+// Adds an output's decisions to its report, which fails if a clear one has changed. After reduced
+// precision they are all that a list of boxes is judged by.
+void JudgeDecisions(const manifest::OutputKind& kind, const Tensor& actual, const Tensor& expected,
+                    TieRule ties, bool is_reduced, report::Tensor& report);
 
 report::Tensor::Picture PictureOfErrors(const Tensor& actual, const Tensor& expected);
 

@@ -29,7 +29,7 @@ class Measurer {
                    AddChunk(first, got, wanted);
                  });
     // The limit needs the peak, so only now can the few suspect chunks be counted.
-    const double limit = limits_.of_peak * metrics_.peak + limits_.absolute;
+    const double limit = limits_.of_peak * std::max(metrics_.peak, limits_.least_peak) + limits_.absolute;
     for (size_t chunk = 0; chunk < excesses_.size(); ++chunk) {
       if (excesses_[chunk] > limit) CountOutside(static_cast<int64_t>(chunk * kChunk), limit);
     }
@@ -175,6 +175,33 @@ void ForEachChunk(
 Metrics Metrics::Measure(const Tensor& actual, const Tensor& expected, const ElementLimits& limits,
                          std::span<const int> channel_axes) {
   return Measurer(actual, expected, limits, channel_axes).Run();
+}
+
+Metrics Metrics::MeasureWithoutHugeValues(const Tensor& actual, const Tensor& expected,
+                                          const ElementLimits& limits, std::span<const int> channel_axes) {
+  constexpr double kHuge = 1e4;
+  Metrics whole = Measure(actual, expected, limits, channel_axes);
+  if (whole.peak < kHuge || !IsFloat(expected.dtype())) return whole;
+  const auto is_huge = [&](double number) { return std::abs(number) > 0.99 * whole.peak; };
+  bool stands_apart = true;
+  ForEachChunk(expected, expected, [&](int64_t, std::span<double> numbers, std::span<double>) {
+    for (const double number : numbers) {
+      if (!is_huge(number) && std::abs(number) > 0.01 * whole.peak) stands_apart = false;
+    }
+  });
+  if (!stands_apart) return whole;
+  std::vector<double> got = ToNumbers(actual);
+  std::vector<double> wanted = ToNumbers(expected);
+  // Where all are huge, none hides another.
+  if (std::ranges::all_of(wanted, is_huge)) return whole;
+  const double share = std::max(limits.relative + limits.of_peak, 1e-3);
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (is_huge(wanted[i]) && std::abs(got[i] - wanted[i]) <= share * whole.peak) got[i] = wanted[i] = 0;
+  }
+  ElementLimits of_rest = limits;
+  of_rest.least_peak = std::max(limits.least_peak, 1.0);
+  return Measure(FromNumbers(DType::kFloat64, actual.shape(), got),
+                 FromNumbers(DType::kFloat64, actual.shape(), wanted), of_rest, channel_axes);
 }
 
 void Metrics::Add(const Metrics& other) {

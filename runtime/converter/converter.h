@@ -5,20 +5,22 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "onnx/onnx_pb.h"
 #include "proto/conversion.pb.h"
+#include "proto/manifest.pb.h"
 #include "runtime/base/files.h"
 #include "runtime/device/device.h"
+#include "runtime/graph/target/target.h"
 #include "runtime/tensor/value.h"
 
 namespace seam {
 
-// More exact arithmetic for one node than its device's usual.
-enum class NodePrecision : uint8_t { kInt16, kFloat32 };
+using Precisions = std::map<std::string, NodePrecision>;  // By node.
 
 // "int16" or "fp32".
 absl::string_view NameOf(NodePrecision precision);
@@ -31,7 +33,7 @@ struct ConverterSettings {
   std::string python;   // Shell text that starts the tool's own Python.
   std::map<std::string, std::string> driver_options;  // Those that the driver declares.
   std::map<std::string, std::string> tool_options;    // They go to the tool as they are.
-  std::map<std::string, NodePrecision> precisions;    // By node.
+  Precisions precisions;
   Path tool_cache;  // A folder for what the tool keeps between runs. Empty: it is to keep nothing.
 };
 
@@ -47,9 +49,9 @@ struct ConversionJob {
   bool mixes_rows = false;
   // The file is to take pixels in place of the first input. See Converter::TakesPixels.
   bool takes_pixels = false;
+  // The file is to take NV12 in place of its one input, and make this image of it.
+  std::optional<manifest::Image> nv12;
 };
-
-struct Target;
 
 // Stateless, and called on several threads at once.
 class Converter {
@@ -64,6 +66,9 @@ class Converter {
   // Whether these settings have the device itself make the model's first input out of pixels. The
   // result of the job that reads that input then gives their sizes.
   virtual bool TakesPixels(const ConverterSettings& /*settings*/) const { return false; }
+
+  // Whether a job may have this as its `nv12`, for batches of up to so many rows.
+  virtual bool TakesNv12(const manifest::Image& /*image*/, int64_t /*rows*/) const { return false; }
 
   // Changes what depends on the settings, before the model is packed for the target.
   virtual void AdjustTarget(const ConverterSettings& /*settings*/, Target& /*target*/) const {}

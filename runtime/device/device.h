@@ -127,6 +127,8 @@ struct DeviceInfo {
 
 struct DeviceOptions {
   int cpu_threads_per_call = 1;
+  // For a device whose runtime does part of each call on the CPU, so that one call would idle it.
+  int calls_per_core = 2;
   std::string which;  // What follows the colon in a device's name.
 };
 

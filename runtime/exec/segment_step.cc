@@ -8,7 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "runtime/base/check.h"
 #include "runtime/base/status.h"
+#include "runtime/io/image_tensor.h"
 #include "runtime/kernels/convert.h"
 
 namespace seam {
@@ -129,7 +131,12 @@ absl::StatusOr<Value> SegmentStep::StageInput(Frame& frame, size_t input, const 
                                     static_cast<double>(spec.range->max)));
   }
   Tensor ready;
-  if (const DeferredTensor* deferred = frame.FindDeferred(slot)) {
+  if (spec.IsNv12ForDevice() && port.layout.dtype != DType::kUint8) {
+    SEAM_ASSIGN_OR_RETURN(const Tensor nv12, frame.GetHostTensor(slot));
+    const Tensor image = NormalizedFromNv12(nv12, Present(spec.image));
+    SEAM_ASSIGN_OR_RETURN(const Shape shape, ShapeInCall(frame, spec.AsCallersSeeIt(), image.shape()));
+    SEAM_ASSIGN_OR_RETURN(ready, ToPort(image, shape, port, frame.buffers));
+  } else if (const DeferredTensor* deferred = frame.FindDeferred(slot)) {
     SEAM_ASSIGN_OR_RETURN(const Shape shape, ShapeInCall(frame, spec, deferred->shape()));
     SEAM_ASSIGN_OR_RETURN(ready, ToPort(*deferred, shape, port, frame.buffers));
   } else {

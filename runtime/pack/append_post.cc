@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <iterator>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,15 +12,39 @@
 #include "proto/report.pb.h"
 #include "runtime/base/status.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/bundle/image_inputs.h"
 #include "runtime/bundle/interface.h"
 #include "runtime/bundle/value_spec.h"
+#include "runtime/graph/ir/graph.h"
 #include "runtime/graph/target/target.h"
+#include "runtime/io/onnx_tensor.h"
+#include "runtime/kernels/convert.h"
 
 namespace seam {
 
 namespace {
 
 constexpr char kPostPrefix[] = "post_";
+
+using Defaults = std::map<std::string, std::vector<double>>;
+
+// An input that has an initializer may be overridden in ONNX. Here that holds for single numbers.
+absl::StatusOr<Defaults> TakeDefaults(onnx::ModelProto& tail) {
+  constexpr int kFirstVersionWithDefaults = 4;  // Before it, every weight had to be an input.
+  Defaults defaults = {{kPictureScale, {1, 1}}, {kPictureOffset, {0, 0}}};
+  if (tail.ir_version() < kFirstVersionWithDefaults) return defaults;
+  Graph& graph = *tail.mutable_graph();
+  for (const onnx::TensorProto& constant : graph.initializer()) {
+    const bool is_single = std::ranges::count(constant.dims(), 1) == constant.dims_size();
+    if (!is_single || constant.data_type() == onnx::TensorProto::STRING ||
+        std::ranges::count(graph.input(), constant.name(), &onnx::ValueInfoProto::name) == 0)
+      continue;
+    SEAM_ASSIGN_OR_RETURN(const Tensor value, TensorFromProto(constant));
+    defaults[constant.name()] = ToNumbers(value);
+  }
+  EraseIf(*graph.mutable_initializer(), [&](const auto& constant) { return defaults.contains(constant.name()); });
+  return defaults;
+}
 
 absl::Status ConnectPost(const Interface& head, const Interface& tail,
                          manifest::Manifest& manifest) {
@@ -31,6 +56,10 @@ absl::Status ConnectPost(const Interface& head, const Interface& tail,
   named.insert(named.end(), head.inputs.begin(), head.inputs.end());
   for (const ValueSpec& input : tail.inputs) {
     const auto found = std::ranges::find(named, input.name, &ValueSpec::name);
+    if (found == named.end() && input.default_value) {
+      manifest.add_post_inputs();
+      continue;
+    }
     if (found == named.end() && unnamed.empty())
       return InvalidArgument("nothing feeds its input '", input.name, "'; the model gives ",
                              QuotedNames(head.outputs));
@@ -52,8 +81,13 @@ absl::Status ConnectPost(const Interface& head, const Interface& tail,
 
 absl::Status AppendPost(onnx::ModelProto tail, Device& cpu, Packed& packed) {
   const Target target{.name = "cpu", .device = "cpu"};
+  SEAM_ASSIGN_OR_RETURN(const Defaults defaults, TakeDefaults(tail));
   SEAM_ASSIGN_OR_RETURN(Packed post, Pack(std::move(tail), {.target = &target}, cpu));
   manifest::Manifest& manifest = post.bundle.manifest();
+  for (manifest::ValueInfo& input : *manifest.mutable_inputs()) {
+    const auto value = defaults.find(input.name());
+    if (value != defaults.end()) input.mutable_default_value()->Add(value->second.begin(), value->second.end());
+  }
   SEAM_ASSIGN_OR_RETURN(const Interface before, Interface::Parse(packed.bundle.manifest()));
   SEAM_ASSIGN_OR_RETURN(const Interface after, Interface::Parse(manifest));
   SEAM_RETURN_IF_ERROR(ConnectPost(before, after, packed.bundle.manifest()));

@@ -10,12 +10,6 @@
 
 namespace seam {
 
-// The worst of one output's comparisons.
-report::Plan::Accuracy WorstOf(const std::string& output, const std::vector<report::Tensor>& runs);
-
-// "'y' has at worst cosine 0.9991, ..."
-std::string Describe(const report::Plan::Accuracy& accuracy);
-
 // How far each float output of `changed` lies from that of `file`, over the first samples or else
 // over made-up inputs. It has nothing for inputs that the file rejects.
 absl::StatusOr<std::vector<report::Plan::Accuracy>> MeasureDifference(Segment& changed, Segment& file,

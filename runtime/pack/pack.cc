@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "runtime/base/status.h"
+#include "runtime/compare/accuracy.h"
 #include "runtime/graph/ir/model_file.h"
 #include "runtime/pack/count_workload.h"
 #include "runtime/pack/file_difference.h"

@@ -14,7 +14,7 @@
 //
 //   ModelProto -Simplify-> SimplifiedModel -PlanBatching-> BatchedModel -Partition-> Packed
 //
-// CheckBundle then compares the result with the original, and ConvertBundle gives its device steps
+// CheckBundle then compares the result with the original, and ConvertToGoal gives its device steps
 // their files. The functions here run the stages in order.
 
 namespace seam {

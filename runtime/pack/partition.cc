@@ -79,12 +79,24 @@ void DescribeBatching(const BatchedModel& model, std::span<const DeviceStep> ste
   for (const manifest::PaddedAxis& padded : batching.padded_axes()) summary.add_pads(padded.axis());
   *summary.mutable_reasons() = batching.reasons();
   for (const std::string& axis : AxesMostlyOnCpu(steps, batching, model.interface.axes, buckets)) {
-    if (SizeOfPictures(axis, model.interface) == buckets.at(axis).back()) continue;
     plan.add_warnings(absl::StrCat(
         "Only requests whose ", axis, " is ", absl::StrJoin(buckets.at(axis), " or "),
         " run wholly on the device. At any other size some device steps run on the CPU, because ",
         axis, " is not padded"));
   }
+}
+
+// Two right runs may round such a tensor to neighbouring values.
+void WriteQuantizationSteps(const WorkingGraph& working, const Analysis& analysis, manifest::Manifest& manifest) {
+  ForEachNode(working.graph(), [&](const Node& node) {
+    const NodeView view(node, working.opset(), analysis);
+    if (!view.Out().from_data) return;
+    auto& steps = *manifest.mutable_quantization_steps();
+    if (IsOp(node, {"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"})) steps[node.output(0)] = 1;
+    if (!IsOp(node, {"DequantizeLinear"})) return;
+    const std::vector<double> scales = view.ConstantNumbers(1).value_or(std::vector<double>());
+    if (!scales.empty()) steps[node.output(0)] = std::ranges::max(scales);
+  });
 }
 
 bool SizesFollowShapes(const Analysis& analysis) {
@@ -108,6 +120,7 @@ absl::StatusOr<PartitionedModel> Partition(const BatchedModel& model, PackOption
   const Analysis analysis = Analysis::OfModel(working.model, working.analysis_options);
   packed.bundle.manifest() = model.manifest;
   packed.bundle.manifest().set_sizes_follow_shapes(SizesFollowShapes(analysis));
+  WriteQuantizationSteps(working, analysis, packed.bundle.manifest());
   packed.plan.set_target(target.name);
   packed.plan.mutable_rewrites()->Add(working.rewrites.begin(), working.rewrites.end());
 

@@ -45,6 +45,7 @@ absl::Status DecideOnMerging(const PackOptions& options, BatchedModel& model) {
       input.mutable_fixed()->Add(fixed->second.begin(), fixed->second.end());
   }
   SEAM_RETURN_IF_ERROR(DeclareImage(options.image, model.manifest));
+  model.manifest.mutable_output_kinds()->insert(options.output_kinds.begin(), options.output_kinds.end());
   SEAM_ASSIGN_OR_RETURN(model.interface, Interface::Parse(model.manifest));
   SEAM_ASSIGN_OR_RETURN(const auto accepted, ResolveAcceptedPadding(model.axes, options));
   SEAM_ASSIGN_OR_RETURN(

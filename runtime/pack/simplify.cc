@@ -73,6 +73,7 @@ absl::StatusOr<SimplifiedModel> Simplify(onnx::ModelProto model, const PackOptio
   RunPasses(kNormalizingPasses, working);
   ListTensors(working.graph(), simplified.original_tensors);
   SEAM_ASSIGN_OR_RETURN(simplified.fixed_inputs, FixInputs(options.fixed, working));
+  if (!options.target->is_cpu()) FixPictureSize(options, working.graph());
   simplified.opened_batch = OpenBatch(options.buckets, working);
   SEAM_ASSIGN_OR_RETURN(simplified.axes, Axes::Name(working, options));
   if (CanExpand(working) && !options.omitted.float_weights) simplified.made_float = MakeFloat(working);

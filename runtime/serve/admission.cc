@@ -43,7 +43,7 @@ RequestStatistics Admission::statistics() const {
 
 int64_t Admission::BytesToCount(const Request& request) const {
   // Pictures that cannot be decoded are refused by a later stage.
-  int64_t bytes = DecodedImageBytes(interface(), request.inputs).value_or(0);
+  int64_t bytes = DecodedImageBytes(interface(), request.inputs, request.frames).value_or(0);
   for (const NamedValue& input : request.inputs) bytes += BytesOf(input.value);
   return bytes;
 }

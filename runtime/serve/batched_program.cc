@@ -17,6 +17,23 @@ Scheduler::Options SchedulerOptionsFor(const Program& program) {
           .work_follows_shapes = definition.sizes_follow_shapes && !definition.has_loops};
 }
 
+// Until runs have been timed, a batch is taken to cost what the converter estimates for its shapes.
+CostModel EstimatedCosts(const Program& program) {
+  CostModel costs;
+  if (program.processors().accelerator == nullptr || program.definition().has_loops) return costs;
+  std::map<double, absl::Duration> by_volume;
+  ForEachStep(program.definition().body, [&](const checked::Step& step) {
+    const auto* device = std::get_if<checked::DeviceStep>(&step.kind);
+    if (device == nullptr) return;
+    for (const manifest::Variant& variant : device->variants)
+      by_volume[Volume(SizesOf(variant))] += absl::Microseconds(variant.estimated_microseconds());
+  });
+  for (const auto& [volume, time] : by_volume) {
+    if (time > absl::ZeroDuration()) costs.Assume(volume, time);
+  }
+  return costs;
+}
+
 }  // namespace
 
 // A batch from its choice to its end. However that comes, its lane is given back, and its requests'
@@ -57,7 +74,9 @@ BatchedProgram::BatchedProgram(std::unique_ptr<Program> program)
       clock_(*program_->processors().clock),
       scheduler_(rules_.shapes(), SchedulerOptionsFor(*program_)),
       queue_(rules_.shapes()),
-      delay_(program_->processors().clock->NewAlarm([this] { OnDelayOver(); })) {}
+      delay_(program_->processors().clock->NewAlarm([this] { OnDelayOver(); })) {
+  state_.costs = EstimatedCosts(*program_);
+}
 
 BatchedProgram::~BatchedProgram() {
   MutexLock lock(&mutex_);

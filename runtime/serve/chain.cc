@@ -1,8 +1,10 @@
 #include "runtime/serve/chain.h"
 
+#include <algorithm>
+#include <iterator>
+#include <span>
 #include <utility>
 
-#include "runtime/base/check.h"
 #include "runtime/base/status.h"
 
 namespace seam {
@@ -13,9 +15,11 @@ Chain::Chain(std::unique_ptr<Stage> first, std::unique_ptr<Stage> second, std::s
       first_(std::move(first)),
       second_name_(std::move(second_name)),
       sources_(std::move(sources)),
-      interface_(first_->interface()) {
-  ABSL_CHECK_EQ(sources_.size(), second_->interface().inputs.size());
-  interface_.outputs = second_->interface().outputs;
+      interface_(first_->interface().FollowedBy(second_->interface(), sources_)) {}
+
+bool Chain::IsForSecond(const std::string& input) const {
+  const auto own = std::span(interface_.inputs).subspan(first_->interface().inputs.size());
+  return std::ranges::count(own, input, &ValueSpec::name) > 0;
 }
 
 void Chain::Submit(Request request, Reply reply) {
@@ -27,12 +31,16 @@ void Chain::Submit(Request request, Reply reply) {
       reply.Send(response.status());
     }
   };
+  std::erase_if(request.inputs, [&](const NamedValue& input) { return IsForSecond(input.name); });
   first_->Submit(std::move(request), std::move(on_first));
 }
 
 void Chain::SubmitToSecond(const Request& request, const Response& first, Reply reply) {
   NamedValues inputs;
+  std::ranges::copy_if(request.inputs, std::back_inserter(inputs),
+                       [&](const NamedValue& input) { return IsForSecond(input.name); });
   for (size_t i = 0; i < sources_.size(); ++i) {
+    if (sources_[i].empty()) continue;
     const Value* value = FindValue(first.outputs, sources_[i]);
     if (value == nullptr) value = FindValue(request.inputs, sources_[i]);
     // An optional input that the request has left out holds nothing.

@@ -15,7 +15,7 @@ namespace seam {
 class Chain : public Stage {
  public:
   // `sources` has an entry for each input of `second`: the output of `first` that feeds it, or else
-  // the input. `second_name` is put before the errors of `second`.
+  // the input. An empty one leaves it to the request. `second_name` is put before the errors of `second`.
   Chain(std::unique_ptr<Stage> first, std::unique_ptr<Stage> second, std::string second_name,
         std::vector<std::string> sources);
 
@@ -23,6 +23,7 @@ class Chain : public Stage {
   void Submit(Request request, Reply reply) override;
 
  private:
+  bool IsForSecond(const std::string& input) const;
   void SubmitToSecond(const Request& request, const Response& first, Reply reply);
 
   // The first is destroyed first, since its threads submit to the second.

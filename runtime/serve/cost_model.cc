@@ -10,10 +10,12 @@ void CostModel::Record(double volume, const Usage& usage) {
   recent_on_accelerator_ += (usage.on_accelerator - recent_on_accelerator_) / kRunsInAverage;
   last_volume_ = volume;
   // A run that left the device says nothing about those that stay on it.
-  if (usage.fallback_steps > 0) return;
+  if (usage.fallback_steps == 0) Assume(volume, usage.busy);
+}
 
+void CostModel::Assume(double volume, absl::Duration time) {
   constexpr double kDecay = 0.998;
-  const double seconds = absl::ToDoubleSeconds(usage.busy);
+  const double seconds = absl::ToDoubleSeconds(time);
   // Noise grows with the run, so large runs weigh less.
   const double weight = 1 / std::max(volume, 1.0);
   weight_ = weight_ * kDecay + weight;

@@ -12,6 +12,9 @@ class CostModel {
  public:
   void Record(double volume, const Usage& usage);
 
+  // Counts an estimate as one run in the fit, which real runs soon outweigh.
+  void Assume(double volume, absl::Duration time);
+
   // The fixed part, in units of volume: how much padding it is worth to save one run.
   double Overhead() const;
 

@@ -10,7 +10,7 @@
 
 namespace seam {
 
-// The stage that turns image files into the tensors that inputs declare. Decoding is heavy,
+// The stage that turns image files and frames into the tensors that inputs declare. Decoding is heavy,
 // so it happens on a CPU thread, and never on the one that submits.
 class ImageDecoder : public Stage {
  public:
@@ -21,7 +21,7 @@ class ImageDecoder : public Stage {
   void Submit(Request request, Reply reply) override;
 
  private:
-  absl::Status Decode(Request& request) const;
+  absl::StatusOr<int64_t> Decode(Request& request) const;
 
   const std::unique_ptr<Stage> next_;
   const Processors processors_;

@@ -92,15 +92,7 @@ void RangeGuard::Submit(Request request, Reply reply) {
     }
     clipped += beyond;
   }
-  if (clipped == 0) {
-    next_->Submit(std::move(request), std::move(reply));
-    return;
-  }
-  next_->Submit(std::move(request),
-                [clipped, reply = std::move(reply)](absl::StatusOr<Response> response) mutable {
-                  if (response.ok()) response->clipped_elements = clipped;
-                  reply.Send(std::move(response));
-                });
+  next_->Submit(std::move(request), WithClippedElements(clipped, std::move(reply)));
 }
 
 }  // namespace seam

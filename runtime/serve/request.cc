@@ -41,4 +41,12 @@ void Reply::Send(absl::StatusOr<Response> response) {
   std::exchange(callback_, nullptr)(std::move(response));
 }
 
+Reply WithClippedElements(int64_t count, Reply reply) {
+  if (count == 0) return reply;
+  return [count, reply = std::move(reply)](absl::StatusOr<Response> response) mutable {
+    if (response.ok()) response->clipped_elements += count;
+    reply.Send(std::move(response));
+  };
+}
+
 }  // namespace seam

@@ -15,6 +15,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/priority.h"
 #include "runtime/bundle/dim_expr.h"
+#include "runtime/bundle/image_inputs.h"
 #include "runtime/exec/job.h"
 #include "runtime/exec/observer.h"
 #include "runtime/tensor/value.h"
@@ -42,6 +43,7 @@ struct Request {
   bool runs_alone() const { return observer != nullptr || overrides != nullptr; }
 
   NamedValues inputs;  // Dense and on the host.
+  FrameFormat frames;
   Priority priority;
   absl::Time deadline = absl::InfiniteFuture();  // By the clock of the model's processors.
   std::shared_ptr<const std::atomic<bool>> cancelled;
@@ -86,6 +88,9 @@ class Reply {
  private:
   absl::AnyInvocable<void(absl::StatusOr<Response>) &&> callback_;
 };
+
+// The same reply, but a response that it sends counts so many more clipped elements.
+Reply WithClippedElements(int64_t count, Reply reply);
 
 }  // namespace seam
 

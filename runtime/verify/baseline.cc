@@ -93,14 +93,22 @@ absl::StatusOr<reference::Baseline> ReadBaseline(const Path& path) {
 
 void CompareWithBaseline(const reference::Baseline& baseline, double max_slowdown,
                          report::Verification& verification) {
-  bool any = false;
+  std::set<std::string> missing;
+  for (const auto& [name, before] : baseline.cases()) missing.insert(name);
   for (report::Case& result : *verification.mutable_cases()) {
     const auto before = baseline.cases().find(result.name());
-    if (before == baseline.cases().end()) continue;
+    if (before == baseline.cases().end()) {
+      result.add_not_checked("against the baseline, which lacks the case");
+      continue;
+    }
     HoldCaseTo(before->second, max_slowdown, result);
-    any = true;
+    missing.erase(result.name());
   }
-  if (!any) verification.set_failure("the baseline has none of these cases");
+  if (missing.size() == baseline.cases().size()) {
+    verification.set_failure("the baseline has none of these cases");
+  } else if (!missing.empty()) {
+    verification.set_failure(absl::StrCat("this run lacks ", missing.size(), " of the baseline's cases, such as '", *missing.begin(), "'"));
+  }
 }
 
 }  // namespace seam

@@ -42,15 +42,25 @@ class CaseComparator {
   // Adds a simple cause, if there is one, and a picture of the errors.
   void Explain(const CapturedValue& captured, ErrorKind kind, report::Tensor& failed) const;
 
+  // Where the limits for reduced precision come from, in words. It is empty if there is none.
+  std::string DescribeLimits() const;
+
  private:
+  using NoiseByName = std::map<std::string, const manifest::Noise*>;
+
+  Tolerance DefaultToleranceOf(SlotId slot, Precision precision) const;
+  manifest::OutputKind KindOf(SlotId slot, const Tensor& expected) const;
   Precision PrecisionOf(SlotId slot, ErrorKind kind) const;
   Tolerance ToleranceOf(const CapturedValue& captured, ErrorKind kind) const;
 
+  const manifest::Manifest& declared_;
   const CheckedManifest& manifest_;
   const report::Criteria& criteria_;
   // Of the device steps. Answers that were compiled for the device must be met as if in float.
   const Precision device_precision_;
   std::map<std::string, const Value*> references_;
+  NoiseByName measured_;
+  NoiseByName ranges_;
 };
 
 }  // namespace seam

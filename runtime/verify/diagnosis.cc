@@ -46,10 +46,14 @@ class Diagnosis {
         expected_(expected),
         tolerance_(tolerance),
         got_(ToNumbers(actual)),
-        wanted_(ToNumbers(expected)) {}
+        wanted_(ToNumbers(expected)),
+        error_(Compare("", actual, expected, tolerance).rms_error()) {}
 
   bool Matches(const Value& guess) const {
-    return Compare("", actual_, guess, tolerance_).passed();
+    constexpr double kMostErrorLeft = 0.3;
+    const report::Tensor left = Compare("", actual_, guess, tolerance_);
+    // Where only the shape was wrong, there is no error to remove.
+    return left.passed() && (error_ == 0 || left.rms_error() <= kMostErrorLeft * error_);
   }
 
   std::string Overflow() const {
@@ -63,7 +67,7 @@ class Diagnosis {
 
   std::string Clipping() const {
     const auto [low, high] = std::ranges::minmax(got_);
-    if (!(low <= high) || std::ranges::count(got_, low) + std::ranges::count(got_, high) < 4)
+    if (!(low < high) || std::ranges::count(got_, low) + std::ranges::count(got_, high) < 4)
       return "";
     if (!MatchesAfter([&](double x) { return std::clamp(x, low, high); })) return "";
     return absl::StrFormat(
@@ -90,6 +94,7 @@ class Diagnosis {
       return absl::StrFormat("a constant scale: every value is %.4g times the reference", gain);
     // A large offset would hide any other error behind its own size.
     if (!(std::abs(Correlation(got_mean, wanted_mean, dot, squares)) > 0.95)) return "";
+    if (!MatchesAfter([&](double x) { return got_mean + slope * (x - wanted_mean); })) return "";
     if (std::abs(slope - 1) < 0.05) return absl::StrFormat("a constant offset of %.4g", offset);
     return absl::StrFormat("a constant scale of %.4g and offset of %.4g", slope,
                            got_mean - slope * wanted_mean);
@@ -120,6 +125,7 @@ class Diagnosis {
   const Tolerance& tolerance_;
   const std::vector<double> got_;
   const std::vector<double> wanted_;
+  const double error_;
 };
 
 }  // namespace

@@ -10,8 +10,8 @@
 
 namespace seam {
 
-// Simple causes of a wrong tensor. A cause counts only if undoing it brings the tensor within
-// tolerance.
+// Simple causes of a wrong tensor. A cause counts only if undoing it removes most of the error, and
+// brings the tensor within tolerance.
 
 // One way in which elements get out of order, as it turns a right tensor into the wrong one.
 struct LayoutFault {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/string_view.h"
 #include "runtime/base/text.h"
+#include "runtime/compare/decisions.h"
 
 namespace seam {
 
@@ -97,6 +98,20 @@ std::string Pictures(const report::Tensor& tensor) {
   return html + "</svg><figcaption>Where they are; the last axis runs across</figcaption></figure>";
 }
 
+std::string SummarySection(const report::Verification& board) {
+  std::string html = "<table>";
+  const char* cell = "<th>";
+  for (const std::vector<std::string>& row : SummaryRows(board)) {
+    html += "<tr>";
+    for (const std::string& text : row) absl::StrAppend(&html, cell, EscapeXml(text));
+    cell = "<td>";
+  }
+  html += "</table>";
+  for (const std::string& line : DecisionLines(board)) absl::StrAppend(&html, "<p>", EscapeXml(line), "</p>");
+  if (!board.limits().empty()) absl::StrAppend(&html, "<p class=note>The limits are ", EscapeXml(board.limits()), "</p>");
+  return html;
+}
+
 std::string CaseSection(const report::Case& result) {
   std::string html = absl::StrFormat(R"(<details%s><summary class="%s">Case %s</summary>)",
                                      result.passed() ? "" : " open", VerdictClass(result.passed()),
@@ -130,12 +145,35 @@ std::string CaseSection(const report::Case& result) {
 
 std::string Headline(const report::Verification& verification) {
   return absl::StrFormat(
-      "%s: %d of %d cases of '%s' pass on %s", verification.passed() ? "PASSED" : "FAILED",
+      "%s: %d of %d cases of '%s' pass on %s%s", verification.passed() ? "PASSED" : "FAILED",
       std::ranges::count_if(verification.cases(), &report::Case::passed), verification.cases_size(),
       verification.model(),
       absl::StrCat(verification.device(),
                    verification.server().empty() || verification.device().empty() ? "" : " at ",
-                   verification.server()));
+                   verification.server()),
+      verification.not_checked().empty() ? "" : ". Not checked: " + absl::StrJoin(verification.not_checked(), "; "));
+}
+
+std::vector<std::vector<std::string>> SummaryRows(const report::Verification& verification) {
+  std::vector<std::vector<std::string>> rows = {
+      {"tensor", "step", "max abs", "mean L2", "worst L2", "own", "cosine", "verdict"}};
+  const auto number = [](double value) { return absl::StrFormat("%.2e", value); };
+  for (const report::Summary& tensor : verification.summaries()) {
+    rows.push_back({tensor.name(), tensor.step(), number(tensor.max_abs()), number(tensor.mean_relative_l2()),
+                    number(tensor.worst_relative_l2()),
+                    tensor.has_worst_own_relative_l2() ? number(tensor.worst_own_relative_l2()) : "-",
+                    absl::StrFormat("%.6f", tensor.worst_cosine()),
+                    tensor.failed() == 0 ? "ok" : absl::StrFormat("FAILED %.0f of %.0f", tensor.failed(), tensor.compared())});
+  }
+  return rows;
+}
+
+std::vector<std::string> DecisionLines(const report::Verification& verification) {
+  std::vector<std::string> lines;
+  for (const report::Summary& tensor : verification.summaries()) {
+    if (tensor.decisions().count() > 0) lines.push_back(absl::StrCat("'", tensor.name(), "': ", Describe(tensor.decisions())));
+  }
+  return lines;
 }
 
 std::vector<std::string> Findings(const report::Case& result) {
@@ -151,7 +189,6 @@ std::vector<std::string> Findings(const report::Case& result) {
     if (!tensor.passed() && lines.size() < kMaxFindings)
       lines.push_back(absl::StrCat("'", tensor.name(), "': ", tensor.failure()));
   }
-  for (const std::string& check : result.not_checked()) lines.push_back("not checked " + check);
   if (result.fallback_steps() > 0)
     lines.push_back(absl::StrCat(result.device_steps() == 0 ? "every" : "some",
                                  " device step fitted no converted shape and ran on the CPU"));
@@ -168,9 +205,9 @@ std::string JunitOf(std::span<const report::Verification> boards) {
     }
     absl::StrAppendFormat(
         &xml,
-        "<testsuite name=\"%s\" hostname=\"%s\" tests=\"%d\" failures=\"%d\">\n<properties>\n",
-        EscapeXml(board.model()), EscapeXml(board.server()), cases.size(),
-        std::ranges::count(cases, false, &report::Case::passed));
+        "<testsuite name=\"%s\" hostname=\"%s\" tests=\"%d\" failures=\"%d\" skipped=\"%d\">\n<properties>\n",
+        EscapeXml(board.model()), EscapeXml(board.server()), cases.size() + board.not_checked_size(),
+        std::ranges::count(cases, false, &report::Case::passed), board.not_checked_size());
     for (const auto& [name, value] : {std::pair("device", board.device()),
                                       {"runtime", board.runtime()},
                                       {"bundle_sha256", board.bundle_sha256()}})
@@ -184,6 +221,10 @@ std::string JunitOf(std::span<const report::Verification> boards) {
         absl::StrAppendFormat(&xml, "<failure message=\"%s\"/>",
                               EscapeXml(absl::StrJoin(Findings(result), "; ")));
       xml += "</testcase>\n";
+    }
+    for (const std::string& check : board.not_checked()) {
+      absl::StrAppendFormat(&xml, "<testcase classname=\"%s\" name=\"not checked: %s\"><skipped/></testcase>\n",
+                            EscapeXml(board.model()), EscapeXml(check));
     }
     xml += "</testsuite>\n";
   }
@@ -200,6 +241,7 @@ std::string HtmlOf(std::span<const report::Verification> boards) {
         VerdictClass(board.passed()), EscapeXml(Headline(board)), EscapeXml(board.runtime()),
         EscapeXml(board.bundle_sha256()), EscapeXml(board.failure()),
         EscapeXml(board.device_check()));
+    html += SummarySection(board);
     for (const report::Case& result : board.cases()) html += CaseSection(result);
   }
   return html;

@@ -19,6 +19,10 @@ std::string HtmlOf(std::span<const report::Verification> boards);
 
 // "PASSED: 2 of 2 cases of 'model' pass on cpu"
 std::string Headline(const report::Verification& verification);
+// A header, and a row for each tensor over all the cases.
+std::vector<std::vector<std::string>> SummaryRows(const report::Verification& verification);
+// A sentence for each output that decides something.
+std::vector<std::string> DecisionLines(const report::Verification& verification);
 // What is wrong with a case, where and why.
 std::vector<std::string> Findings(const report::Case& result);
 

@@ -113,7 +113,9 @@ class Verifier {
     SEAM_RETURN_IF_ERROR(MeasureOwnErrors());
     if (result_.blamed_step().empty()) SEAM_RETURN_IF_ERROR(BlameWhatDoesNotRepeat());
     if (result_.cause().empty()) SEAM_RETURN_IF_ERROR(BlameInputs());
+    if (FirstFailure() != nullptr) BlamePreparation();
     ReportUnseen();
+    ReportUnchecked();
     if (criteria_.in_batch()) SEAM_RETURN_IF_ERROR(Annotate(CheckInBatch(), "in a batch"));
     if (criteria_.timed()) SEAM_RETURN_IF_ERROR(Time());
     if (compared || FirstFailure() != nullptr) return absl::OkStatus();
@@ -133,12 +135,18 @@ class Verifier {
                              ": the model has no tensor of this name",
                              Suggestion(plain, known_names_.all));
     }
+    for (const auto& [name, kind] : criteria_.output_kinds()) {
+      if (!known_names_.exposed.contains(name))
+        return InvalidArgument(Setting::kOutputKinds, " ", name, ": the model gives ", QuotedNames(model_.interface().outputs));
+    }
     return absl::OkStatus();
   }
 
   absl::Status PrepareCase() {
     SEAM_RETURN_IF_ERROR(CheckLabel(case_.label));
-    SEAM_RETURN_IF_ERROR(DecodeImageInputs(model_.interface(), case_.inputs));
+    SEAM_RETURN_IF_ERROR(DecodeImageInputs(model_.interface(), case_.inputs).status());
+    if (criteria_.against_cpu() && model_.device().name == "cpu")
+      return InvalidArgument("the model runs on the CPU, so it would be compared with itself");
     if (criteria_.against_cpu()) {
       const Request on_cpu = OnCpuOnly(caller_.WithInputs(case_.inputs));
       SEAM_ASSIGN_OR_RETURN(case_.references, Annotate(RecordValues(model_, on_cpu), "on the CPU"));
@@ -153,6 +161,7 @@ class Verifier {
         return InvalidArgument("two references have the same name");
     }
     comparator_ = std::make_unique<CaseComparator>(model_, case_, criteria_);
+    result_.set_limits(comparator_->DescribeLimits());
     return absl::OkStatus();
   }
 
@@ -301,6 +310,34 @@ class Verifier {
     return caller_.CheckWanted(model_.clock());
   }
 
+  // What is done to a request before it reaches the device is done to it in float too.
+  void BlamePreparation() {
+    const auto is_unproven = [](const manifest::PaddedAxis& padded) { return padded.basis() == manifest::PaddedAxis::ACCEPTED; };
+    const bool pads = std::ranges::any_of(model_.rules().padded_axes(), is_unproven);
+    if (!pads && std::ranges::none_of(model_.rules().interface().inputs, &ValueSpec::IsNv12ForDevice)) return;
+    if (OutputsPass(plain_.response.outputs)) return;
+    const absl::StatusOr<Response> in_float = model_.SubmitAndWait(OnCpuOnly(caller_.WithInputs(case_.inputs)));
+    if (!in_float.ok() || OutputsPass(in_float->outputs)) return;
+    const auto agrees = [&](const NamedValue& output) {
+      const Tolerance tolerance = Tolerance::For(model_.device().precision, DTypeOf(output.value));
+      return Compare("", *FindValue(plain_.response.outputs, output.name), output.value, tolerance).passed();
+    };
+    if (!std::ranges::all_of(in_float->outputs, agrees)) return;
+    result_.set_cause(absl::StrCat(
+        "the bundle differs from the references in float too: suspect ",
+        pads ? absl::StrCat("the padding that ", Setting::kAcceptedPadding, " allows")
+             : "references that were not made from NV12's pixels, and record them from the bundle"));
+  }
+
+  void ReportUnchecked() {
+    for (const NamedValue& output : plain_.response.outputs) {
+      if (comparator_->ReferenceOf(output.name) == nullptr)
+        result_.add_not_checked(absl::StrCat("output '", output.name, "', which has no reference"));
+    }
+    if (result_.device() != "cpu" && result_.device_steps() == 0)
+      result_.add_not_checked("on the device, because every step ran on the CPU");
+  }
+
   void ReportUnseen() {
     // Another trip count or branch follows from a decision that was allowed to change.
     const bool diverged = std::ranges::any_of(result_.tensors(), [](const report::Tensor& tensor) {
@@ -327,7 +364,11 @@ class Verifier {
   }
 
   absl::Status CheckInBatch() {
-    SEAM_ASSIGN_OR_RETURN(RunOverrides company, WorstCompanyFor(model_.rules(), case_.inputs));
+    const Interface& batched = model_.rules().interface();
+    NamedValues inputs = case_.inputs;
+    std::erase_if(inputs, [&](const NamedValue& input) { return std::ranges::count(batched.inputs, input.name, &ValueSpec::name) == 0; });
+    SEAM_RETURN_IF_ERROR(DecodeImageInputs(batched, inputs).status());
+    SEAM_ASSIGN_OR_RETURN(RunOverrides company, WorstCompanyFor(model_.rules(), std::move(inputs)));
     SEAM_ASSIGN_OR_RETURN(const Response response, RunWith(std::move(company)));
     const BatchUsage& alone = plain_.response.usage;
     if (response.usage.rows == alone.rows && response.usage.volume == alone.volume) {
@@ -400,24 +441,6 @@ std::vector<report::Case::Hidden> SetHiddenAside(const manifest::HiddenTensors& 
     return step != steps.end();
   });
   return found;
-}
-
-void Conclude(report::Verification& verification) {
-  const auto& cases = verification.cases();
-  if (cases.empty()) {
-    verification.set_failure("there are no cases");
-    return;
-  }
-  verification.set_device(cases[0].device());
-  verification.set_runtime(cases[0].runtime());
-  verification.set_bundle_sha256(cases[0].bundle_sha256());
-  const bool all_passed = std::ranges::all_of(cases, &report::Case::passed);
-  if (all_passed && verification.device() != "cpu" &&
-      std::ranges::count(cases, 0U, &report::Case::device_steps) == cases.size()) {
-    verification.set_failure(
-        absl::StrCat("no step of any case ran on the ", verification.device(), " device"));
-  }
-  verification.set_passed(all_passed && verification.failure().empty());
 }
 
 }  // namespace seam

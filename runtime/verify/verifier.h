@@ -26,9 +26,6 @@ absl::StatusOr<Case> ReadStoredCase(const Model& model, int index);
 std::vector<report::Case::Hidden> SetHiddenAside(const manifest::HiddenTensors& hidden,
                                                  NamedValues& references);
 
-// Gives the verdict on the cases that have been added.
-void Conclude(report::Verification& verification);
-
 }  // namespace seam
 
 #endif  // SEAM_RUNTIME_VERIFY_VERIFIER_H_

@@ -111,6 +111,7 @@ void AddEngineFlags(CLI::App& command, EngineOptions& options) {
   AddText(command, "--device", options.device, "NAME",
           "In place of the bundle's own: cpu, ascend:1, mslite:cpu");
   AddNumber(command, "--threads", options.threads, 1, 1024, "CPU threads for inference");
+  AddNumber(command, "--calls-per-core", options.calls_per_core, 1, 8, "Calls in flight for each core of a BPU");
   AddSeconds(command, "--device-timeout", options.device_timeout,
              "Seconds that one call to an accelerator may take");
   AddNumber(command, "--max-trips", options.run_limits.trips, 1, 1e18, "Trips of one loop");
@@ -241,6 +242,10 @@ void AddConversionFlags(CLI::App& command, ConvertOptions& conversion) {
             "A setting for the vendor's tool");
   AddParsed(command, "--precision", ParsePrecision, settings, "NODE=int16|fp32",
             "Compute this node more exactly");
+  AddParsed(command, "--accuracy", ParseAccuracy, conversion.goal, "GOAL",
+            "What each output must keep, or off. Default: l2:0.2,kept:0.9");
+  command.add_flag_callback("--no-nv12", [&] { conversion.allows_nv12 = false; },
+                            "Give the device an image as its tensor, with every pixel's own colour");
   AddDriverFlags(command, settings.driver_options);
   command.add_flag("--no-fp16-guard", conversion.unguarded,
                    "Leave in fp16 even nodes that could overflow it");
@@ -248,6 +253,11 @@ void AddConversionFlags(CLI::App& command, ConvertOptions& conversion) {
   command.add_flag_callback(
       "--no-cache", [&] { conversion.cache.clear(); },
       "Convert everything afresh, and keep nothing for next time");
+}
+
+void AddOutputKinds(CLI::App& command, std::map<std::string, manifest::OutputKind>& kinds) {
+  AddParsed(command, "--output-kind", ParseOutputKind, kinds, "OUTPUT=KIND",
+            "What an output decides: classes, text, map, boxes or none");
 }
 
 void AddInputs(CLI::App& command, std::vector<std::string>& inputs) {
@@ -260,11 +270,11 @@ void AddInputs(CLI::App& command, std::vector<std::string>& inputs) {
 void AddPlanFlags(CLI::App& command, PackArguments& arguments) {
   command
       .add_option("MODEL", arguments.models,
-                  "An ONNX file, its exports at several shapes, or a vendor's converted files")
+                  "An ONNX file, its exports at several shapes, or a vendor's converted files or YAML")
       ->type_name("")
       ->required();
   AddCuttingFlags(command, arguments);
-  command.get_option("--target")->required();
+  AddOutputKinds(command, arguments.options.output_kinds);
   AddPath(command, "--post", arguments.post,
           "An ONNX model that each request's outputs go through, on the CPU");
   AddPath(command, "--labels", arguments.labels,
@@ -348,6 +358,7 @@ void AddVerifyFlags(CLI::App& command, VerifyArguments& arguments) {
       ->excludes("--device");
   AddParsed(command, "--tolerance", ParseTolerance, criteria, "TENSOR=LIMITS",
             "Such as 'scores=peak:0.1,l2:0.2'; * is every float tensor");
+  AddOutputKinds(command, arguments.packing.options.output_kinds);
   command
       .add_option_function<double>(
           "--max-changed", [&](double share) { criteria.set_max_changed(share); },

@@ -19,6 +19,7 @@ struct EngineOptions {
   std::string device;  // Empty: the one that each bundle was packed for.
   int threads = AvailableCores();
 
+  int calls_per_core = DeviceOptions().calls_per_core;
   absl::Duration device_timeout = DeviceQueue::kDefaultTimeout;
 
   // Gives all threads to each CPU step, and not one to each batch. That suits a lone request.

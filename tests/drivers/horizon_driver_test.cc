@@ -60,7 +60,7 @@ TEST_P(HorizonDriver, KnowsItsChipAndDoesNotPassForABoard) {
   EXPECT_THAT(GetParam(), testing::StartsWith(device->info().target));
   const std::map<std::string, int> several = {{"rdk-x3", 2}, {"rdk-s600", 4}};
   EXPECT_EQ(device->info().calls_in_flight,
-            several.contains(GetParam()) ? several.at(GetParam()) : 1);
+            2 * (several.contains(GetParam()) ? several.at(GetParam()) : 1));
   EXPECT_THAT(device->info().description, testing::HasSubstr("stand-in"));
 }
 

@@ -200,7 +200,7 @@ class Rewriter:
                     rounded.add(self.to_half(node.output[i], saturates, output=name))
 
     def take_pixels(self, config, shapes):
-        """A static AIPP that subtracts means. Of NV12 it uses the luma for every channel."""
+        """A static AIPP. Without a matrix for NV12, it uses the luma for every channel."""
         image = self.graph.input[0]
         name, (_, channels, height, width) = image.name, shapes[0][image.name]
         nv12 = "YUV420SP_U8" in config
@@ -211,15 +211,27 @@ class Rewriter:
         body, self.nodes = self.nodes, []
         for node in body:
             node.input[:] = ["standin_image" if read == name else read for read in node.input]
-        means = [float(m) for m in re.findall(r"mean_chn_\d\s*:\s*(\d+)", config)] or [0] * channels
-        limits = [self.constant([n], np.int64) for n in (0, height, 1)]
-        rows = self.op(
-            "Slice",
-            self.op("Cast", name, to=1, output="standin_real"),
-            *limits,
-            output="standin_rows",
-        )
-        centred = self.op("Sub", rows, self.constant(means), output="standin_centred")
+        settings = {key: float(value) for key, value in re.findall(r"(\w+)\s*:\s*(-?[\d.]+)", config)}
+
+        def each(key, default):
+            return self.constant([settings.get(f"{key}_{c}", default) for c in range(channels)])
+
+        def step(op, *inputs, **attributes):
+            return self.op(op, *inputs, output=f"standin_aipp_{len(self.nodes)}", **attributes)
+
+        pixels = step("Cast", name, to=1)
+        if nv12:
+            places = np.arange(stored[0] * width).reshape(stored[0], width)
+            chroma = [places[height:, i::2].repeat(2, 0).repeat(2, 1) for i in (0, 1)]
+            planes = [places[:height], *(chroma if "matrix_r0c0" in settings else [])]
+            flat = step("Flatten", pixels)
+            pixels = step("Gather", flat, self.constant(np.dstack(planes), np.int64), axis=1)
+        if "matrix_r0c0" in settings:
+            matrix = [[settings[f"matrix_r{r}c{c}"] / 256 for r in range(3)] for c in range(3)]
+            colours = step("MatMul", step("Sub", pixels, each("input_bias", 0)), self.constant(matrix))
+            pixels = step("Clip", step("Round", colours), self.constant(0), self.constant(255))
+        shifted = step("Sub", step("Sub", pixels, each("mean_chn", 0)), each("min_chn", 0))
+        centred = step("Mul", shifted, each("var_reci_chn", 1))
         self.op("Transpose", centred, perm=[0, 3, 1, 2], output="standin_image")
         self.nodes += body
         return "nv12" if nv12 else "plain"

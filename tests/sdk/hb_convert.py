@@ -113,6 +113,27 @@ def measure_stacked(model: onnx.ModelProto, samples: list[Tensors]) -> Tensors |
     return None
 
 
+class Colours:
+    """What the device makes of an image's bytes, by the configuration's input_parameters."""
+
+    def __init__(self, parameters: dict[str, str]) -> None:
+        self.order = parameters["input_type_train"]
+        self.mean = np.array(parameters.get("mean_value", "0").split(), np.float32)
+        self.scale = np.array(parameters.get("scale_value", "1").split(), np.float32)
+
+    def normalize(self, pixels: Array) -> Array:
+        normalized: Array = (pixels - self.mean[:, None, None]) * self.scale[:, None, None]
+        return normalized
+
+    def from_yuv(self, channels: int) -> tuple[Array, Array]:
+        """A matrix and a bias. Only BT.601's narrow range is known here."""
+        matrix, zero = np.eye(channels), np.zeros(channels)
+        if self.order in ("rgb", "bgr"):
+            rgb = np.array([[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.017, 0]])
+            matrix, zero = rgb if self.order == "rgb" else rgb[::-1], np.array([16, 128, 128])
+        return matrix * self.scale[:, None], (-matrix @ zero - self.mean) * self.scale
+
+
 class Rewriter:
     """Turns a float graph into one that computes on what the device stores."""
 
@@ -147,7 +168,7 @@ class Rewriter:
             step = self.int8_step(name)
             self.op("DequantizeLinear", self.op("QuantizeLinear", exact, *step), *step, output=name)
 
-    def round_every_node(self, values: Tensors, in_float: list[str], wide: bool) -> None:
+    def round_every_node(self, values: Tensors, in_float: list[str], wide: set[str]) -> None:
         for node in self.graph.node:
             if node.op_type == "Gather":
                 axis = next((a.i for a in node.attribute if a.name == "axis"), 0)
@@ -158,7 +179,7 @@ class Rewriter:
             for i, name in enumerate(node.output):
                 if name and values[name].dtype == np.float32 and node.name not in in_float:
                     node.output[i] = f"{name} exact"
-                    self.round(node.output[i], name, wide)
+                    self.round(node.output[i], name, name in wide)
 
     def redirect_readers(self, name: str) -> str:
         """Has the graph's nodes read another tensor in place of an input, and names it."""
@@ -166,8 +187,7 @@ class Rewriter:
             node.input[:] = [f"{name} real" if read == name else read for read in node.input]
         return f"{name} real"
 
-    def take_pixels(self, image: onnx.ValueInfoProto, kind: str) -> None:
-        """For a model that was trained on the same colours: yuv444 for nv12, or gray."""
+    def take_pixels(self, image: onnx.ValueInfoProto, kind: str, colours: "Colours") -> None:
         name, (_, _, height, width) = image.name, shape_of(image)
         rows = height * 3 // 2 if kind == "nv12" else height
         image.CopyFrom(helper.make_tensor_value_info(name, TensorProto.UINT8, [1, rows, width]))
@@ -178,12 +198,17 @@ class Rewriter:
             planes += [places[height:, i::2].repeat(2, 0).repeat(2, 1) for i in (0, 1)]
         real = self.op("Cast", name, to=TensorProto.FLOAT)
         flat = self.op("Reshape", real, self.constant([-1], np.int64))
-        self.op(
-            "Gather", flat, self.constant([planes], np.int64), output=self.redirect_readers(name)
-        )
+        pixels = self.op("Gather", flat, self.constant([planes], np.int64))
+        weights, bias = colours.from_yuv(len(planes))
+        inputs = pixels, self.constant(weights[..., None, None]), self.constant(bias)
+        self.op("Conv", *inputs, output=self.redirect_readers(name))
 
-    def take_int8(self, value: onnx.ValueInfoProto) -> None:
+    def take_int8(self, value: onnx.ValueInfoProto, as_float: bool) -> None:
         real = self.redirect_readers(value.name)
+        if as_float:
+            step = self.int8_step(value.name)
+            self.op("DequantizeLinear", self.op("QuantizeLinear", value.name, *step), *step, output=real)
+            return
         self.op("DequantizeLinear", value.name, *self.int8_step(value.name), output=real)
         self.store_as_int8(value)
 
@@ -270,7 +295,58 @@ def write_files(
     note = protobuf_field(1, protobuf_field(1, b"MARCH") + protobuf_field(2, march.encode()))
     fields = [(5, b""), (6, note), (15, text.encode() + body)]
     (folder / f"{prefix}.bin").write_bytes(b"".join(protobuf_field(*field) for field in fields))
-    (folder / f"{prefix}_quantized_model.onnx").write_bytes(body)
+
+
+def tensors_in_int16(graph: onnx.GraphProto, config: dict[str, Any]) -> set[str]:
+    calibration = config["calibration_parameters"]
+    node_type = calibration.get("quant_config", {}).get("model_config", {}).get("all_node_type")
+    all_wide = node_type == "int16" or calibration.get("optimization") == "set_all_nodes_int16"
+    wide: set[str] = set()
+    for node in graph.node:
+        info = config["model_parameters"].get("node_info", {}).get(node.name, {})
+        if all_wide or info.get("InputType") == "int16":
+            wide.update(node.input)
+        if all_wide or info.get("OutputType") == "int16":
+            wide.update(node.output)
+    return wide
+
+
+def quantize(
+    original: onnx.ModelProto,
+    config: dict[str, Any],
+    values: Tensors,
+    calibrated: Tensors,
+    in_float: list[str],
+    float_edges: bool,
+) -> tuple[onnx.ModelProto, dict[str, str]]:
+    """The quantised model always has float edges. The compiled file may have lost them."""
+    model = onnx.ModelProto.FromString(original.SerializeToString())
+    graph = model.graph
+    wide = tensors_in_int16(graph, config)
+    exact = {name for n in graph.node if n.name in in_float for name in [*n.input, *n.output]}
+    edges = [*graph.input, *graph.output]
+    narrow = {v.name for v in edges if v.type.tensor_type.elem_type == 1} - wide - exact
+    removed = config["model_parameters"].get("remove_node_type", "").split(";")
+    kinds = config["input_parameters"]["input_type_rt"].split(";")
+    rewriter = Rewriter(graph, calibrated)
+    for value, kind in zip(graph.input, kinds, strict=True):
+        if kind != "featuremap":
+            rewriter.take_pixels(value, kind, Colours(config["input_parameters"]))
+        elif "Quantize" in removed and value.name in narrow:
+            rewriter.take_int8(value, as_float=float_edges)
+    rewriter.round_every_node(values, in_float, wide)
+    for value in graph.output:
+        if "Dequantize" in removed and value.name in narrow and not float_edges:
+            rewriter.give_int8(value)
+    rewriter.finish()
+    return model, rewriter.ports
+
+
+def print_estimate(graph: onnx.GraphProto, values: Tensors) -> None:
+    """In hb_mapper's words, but from nothing more than the tensors' sizes."""
+    size = sum(values[name][0].size for node in graph.node for name in node.output if name)
+    time = 20 + size / 1000
+    print(f"FPS={1e6 / time:.2f}, latency = {time:.1f} us, DDR = {size} bytes")
 
 
 def convert(config_file: str, nash: bool) -> None:
@@ -282,27 +358,23 @@ def convert(config_file: str, nash: bool) -> None:
     if not nash:
         lose_constants(graph)
     samples = read_samples(calibration["cal_data_dir"], graph, nash)
+    takes_pixels = set(config["input_parameters"]["input_type_rt"].split(";")) != {"featuremap"}
+    if takes_pixels:
+        colours, image = Colours(config["input_parameters"]), graph.input[0].name
+        samples = [sample | {image: colours.normalize(sample[image])} for sample in samples]
     values = measure(model, samples)
-    stacked = None if nash else measure_stacked(model, samples)
+    calibrated = (None if nash else measure_stacked(model, samples)) or values
     in_float = calibration.get("run_on_cpu", "").split(";")
-    node_type = calibration.get("quant_config", {}).get("model_config", {}).get("all_node_type")
     if parameters["march"] == "bernoulli2":
         in_float += nodes_without_x3_kernel(graph)
     print_placement(graph, in_float, nash)
 
-    rewriter = Rewriter(graph, stacked or values)
-    removed = parameters.get("remove_node_type", "").split(";")
-    kinds = config["input_parameters"]["input_type_rt"].split(";")
-    for value, kind in zip(graph.input, kinds, strict=True):
-        if kind != "featuremap":
-            rewriter.take_pixels(value, kind)
-        elif "Quantize" in removed:
-            rewriter.take_int8(value)
-    rewriter.round_every_node(values, in_float, wide=nash and node_type == "int16")
-    if "Dequantize" in removed:
-        for value in graph.output:
-            rewriter.give_int8(value)
-    rewriter.finish()
-    if nash and set(kinds) == {"featuremap"} and not any(removed):
-        print_cosines([value.name for value in graph.output], values, measure(model, samples))
-    write_files(model, rewriter.ports, parameters, nash)
+    compiled, ports = quantize(model, config, values, calibrated, in_float, float_edges=False)
+    quantized, _ = quantize(model, config, values, calibrated, in_float, float_edges=True)
+    write_files(compiled, ports, parameters, nash)
+    if not nash:
+        print_estimate(graph, values)
+        prefix = Path(parameters["working_dir"], parameters["output_model_file_prefix"])
+        onnx.save(quantized, f"{prefix}_quantized_model.onnx")
+    elif not takes_pixels:
+        print_cosines([value.name for value in graph.output], values, measure(quantized, samples))

@@ -1,6 +1,7 @@
 // The C interface of the stand-in libdnn. It is built once for each generation.
 #include <algorithm>
 #include <mutex>
+#include <thread>
 
 #include "tests/sdk/horizon/runtime.h"
 
@@ -122,6 +123,8 @@ int hbDNNInfer(void** task, void* outputs, const void* inputs, void* model, void
   return Locked()->CreateTask(task, *static_cast<void**>(outputs), inputs, model, true);
 }
 int hbDNNWaitTaskDone(void* task, int32_t milliseconds) {
+  const auto end = Locked()->EndOf(task);
+  std::this_thread::sleep_until(end);
   return Locked()->Wait(task, milliseconds);
 }
 int hbDNNReleaseTask(void* task) { return Locked()->ReleaseTask(task); }

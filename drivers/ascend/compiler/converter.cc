@@ -1,6 +1,7 @@
 #include "drivers/ascend/compiler/converter.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
@@ -12,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "drivers/ascend/common/abi.h"
 #include "drivers/ascend/common/log_patterns.h"
@@ -87,6 +89,23 @@ absl::StatusOr<Shape> PixelSizes(const std::string& config, const Shape& input) 
   return InvalidArgument("--aipp: Seam does not know the input_format ", format);
 }
 
+// AIPP computes (matrix * (YUV - bias) / 256 - mean - min) * var_reci, with a whole number as its mean.
+std::string AippForNv12(const manifest::Image& image) {
+  constexpr int kRgbFromBt601[3][3] = {{298, 0, 409}, {298, -100, -208}, {298, 516, 0}};
+  constexpr int kBiases[] = {16, 128, 128};
+  std::string text = absl::StrCat("aipp_op {\n  aipp_mode: static\n  input_format: YUV420SP_U8\n  src_image_size_w: ",
+                                  image.width(), "\n  src_image_size_h: ", image.height(), "\n  csc_switch: true\n");
+  for (int c = 0; c < 3; ++c) {
+    const int colour = image.format() == manifest::Image::BGR ? 2 - c : c;
+    for (int i = 0; i < 3; ++i) absl::StrAppendFormat(&text, "  matrix_r%dc%d: %d\n", c, i, kRgbFromBt601[colour][i]);
+    const float mean = image.mean().empty() ? 0 : image.mean(c % image.mean_size());
+    const float scale = image.scale().empty() ? 1 : image.scale(c % image.scale_size());
+    absl::StrAppendFormat(&text, "  input_bias_%1$d: %2$d\n  mean_chn_%1$d: %3$.0f\n  min_chn_%1$d: %4$.6f\n  var_reci_chn_%1$d: %5$.9f\n",
+                          c, kBiases[c], std::floor(mean), mean - std::floor(mean), scale);
+  }
+  return text + "}\n";
+}
+
 // These have atc keep the kernels that it compiles, which shortens every later run.
 std::map<std::string, std::string> OperatorCacheFlags(const ConverterSettings& settings) {
   if (settings.tool_cache.empty()) return {};
@@ -121,13 +140,20 @@ void CountAiCpuNodes(const std::string& log, const Graph& graph, conversion::Res
 
 class AtcConverter : public Converter {
  public:
-  explicit AtcConverter(std::vector<std::string> chips) : chips_(std::move(chips)) {}
+  AtcConverter(std::vector<std::string> chips, ShapeSupport shapes)
+      : chips_(std::move(chips)), converts_ranges_(shapes == ShapeSupport::kRanges) {}
 
   std::string extension() const override { return ".om"; }
   int cache_generation() const override { return 1; }
 
   bool TakesPixels(const ConverterSettings& settings) const override {
     return !settings.DriverOption(kAtcAipp).empty();
+  }
+
+  // A frame's rows are read in blocks of 16 bytes, and a range of batches has no static AIPP.
+  bool TakesNv12(const manifest::Image& image, int64_t rows) const override {
+    const auto is_byte = [](float mean) { return mean >= 0 && mean <= 255; };
+    return (rows == 1 || !converts_ranges_) && image.width() % 16 == 0 && std::ranges::all_of(image.mean(), is_byte);
   }
 
   // One call selects a gear by all the inputs' axes.
@@ -216,8 +242,8 @@ class AtcConverter : public Converter {
     // Shapes that differ only in an axis that no input shows share a gear.
     const std::set<std::string> gears(shapes.gears.begin(), shapes.gears.end());
     if (gears.size() > 1) result.mutable_models()->Add(shapes.gears.begin(), shapes.gears.end());
-    if (job.takes_pixels) {
-      const std::string aipp = settings.DriverOption(kAtcAipp);
+    if (job.takes_pixels || job.nv12) {
+      const std::string aipp = job.nv12 ? AippForNv12(*job.nv12) : settings.DriverOption(kAtcAipp);
       SEAM_RETURN_IF_ERROR(AddAipp(job, shapes, aipp, folder, flags, result));
     } else if (gears.size() > 1) {
       flags.insert({{"input_format", "ND"}, {"dynamic_dims", absl::StrJoin(gears, ";")}});
@@ -247,7 +273,7 @@ class AtcConverter : public Converter {
         !std::ranges::equal(std::span(first).subspan(1), std::span(last).subspan(1)))
       return InvalidArgument("with --aipp, only the batch may vary");
     SEAM_ASSIGN_OR_RETURN(const Shape pixels, PixelSizes(aipp, first));
-    result.mutable_pixel_sizes()->Add(pixels.begin(), pixels.end());
+    if (job.takes_pixels) result.mutable_pixel_sizes()->Add(pixels.begin(), pixels.end());
     std::set<int64_t> batches;
     for (const InputShapes& one : job.shapes) batches.insert(one.at(image)[0]);
     if (!result.models().empty()) flags["dynamic_batch_size"] = absl::StrJoin(batches, ",");
@@ -257,12 +283,13 @@ class AtcConverter : public Converter {
   }
 
   const std::vector<std::string> chips_;
+  const bool converts_ranges_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Converter> MakeAtcConverter(std::vector<std::string> chips) {
-  return std::make_shared<AtcConverter>(std::move(chips));
+std::shared_ptr<const Converter> MakeAtcConverter(std::vector<std::string> chips, ShapeSupport shapes) {
+  return std::make_shared<AtcConverter>(std::move(chips), shapes);
 }
 
 }  // namespace seam

@@ -12,7 +12,7 @@ Target AscendTarget(std::string name, ShapeSupport shapes, std::vector<std::stri
   return {.name = std::move(name),
           .device = "ascend",
           .precision = Precision::kFloat16,
-          .converter = MakeAtcConverter(std::move(chips)),
+          .converter = MakeAtcConverter(std::move(chips), shapes),
           .shapes = shapes,
           .operators = {AscendOperators().begin(), AscendOperators().end()},
           .attributes = AscendAttributes(),
@@ -21,6 +21,7 @@ Target AscendTarget(std::string name, ShapeSupport shapes, std::vector<std::stri
           .min_opset = 11,
           .max_opset = 17,  // The manual allows 18, but the plugins for two reductions stop here.
           .ir_version = 8,
+          .wider_precisions = {NodePrecision::kFloat32},
           .guards_fp16 = true};
 }
 

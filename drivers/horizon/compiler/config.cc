@@ -1,17 +1,18 @@
 #include "drivers/horizon/compiler/config.h"
 
 #include <algorithm>
-#include <iterator>
-#include <map>
+#include <ranges>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
 #include "runtime/graph/ir/graph.h"
+#include "runtime/graph/partition/schedule.h"
 
 namespace seam {
 namespace {
@@ -51,53 +52,6 @@ void SetTyped(google::protobuf::Value& entry, const std::string& text) {
   }
 }
 
-// A Concat at the end often joins boxes and scores, which no one scale suits.
-std::vector<std::string> FinalConcats(const Graph& graph) {
-  std::set<std::string> final_values;
-  for (const auto& output : graph.output()) final_values.insert(output.name());
-  std::vector<std::string> names;
-  for (auto node = graph.node().rbegin(); node != graph.node().rend(); ++node) {
-    if (!final_values.contains(node->output(0))) continue;
-    if (IsOp(*node, {"Reshape", "Squeeze", "Transpose", "Unsqueeze"}))
-      final_values.insert(node->input(0));
-    if (IsOp(*node, {"Concat"})) names.push_back(node->name());
-  }
-  return names;
-}
-
-// Whether a MatMul takes a softmax's result, perhaps after a mask's Mul.
-bool HasAttention(const Graph& graph) {
-  std::set<std::string> weights;
-  for (const Node& node : graph.node()) {
-    const bool weighted = node.input_size() > 0 && weights.contains(node.input(0));
-    if (weighted && IsOp(node, {"MatMul"})) return true;
-    if (IsOp(node, {"Softmax"}) || (weighted && IsOp(node, {"Div", "Mul", "Reshape"})))
-      weights.insert(node.output(0));
-  }
-  return false;
-}
-
-// From the square to the quotient of each layer norm. An outlier's square leaves even int16 no
-// steps for the other tokens' variances.
-std::vector<std::string> NormStatistics(const Graph& graph) {
-  std::map<std::string, const Node*> producers;
-  std::vector<std::string> names;
-  for (const Node& node : graph.node()) {
-    producers[node.output(0)] = &node;
-    if (!IsOp(node, {"Div"})) continue;
-    std::vector<const Node*> chain = {&node};
-    for (const char* ops : {"Sqrt", "Add", "ReduceMean", "Mul Pow"}) {
-      const Node* before = producers[chain.back()->input(chain.size() == 1 ? 1 : 0)];
-      if (before == nullptr || !ListHas(ops, before->op_type())) break;
-      chain.push_back(before);
-    }
-    if (chain.size() == 5)
-      std::ranges::transform(chain, std::back_inserter(names),
-                             [](const Node* part) { return part->name(); });
-  }
-  return names;
-}
-
 void SetInputs(Struct& config, const Graph& graph, bool nash,
                const std::set<std::string>& nhwc_inputs) {
   const auto set = [&](const char* group, const char* key, auto value_of) {
@@ -121,24 +75,59 @@ void SetInputs(Struct& config, const Graph& graph, bool nash,
   });
 }
 
-void SetPrecisions(Struct& config, const Graph& graph, const ConverterSettings& settings,
-                   bool norms_in_float) {
-  std::vector<std::string> in_float = FinalConcats(graph);
-  if (norms_in_float) std::ranges::copy(NormStatistics(graph), std::back_inserter(in_float));
-  for (const auto& [node, precision] : settings.precisions) {
-    std::erase(in_float, node);
-    if (precision == NodePrecision::kFloat32) {
-      in_float.push_back(node);
-      continue;
-    }
+// The calibration files are then pixels of 0 to 255, in the model's order of colours.
+void SetNv12(Struct& config, const manifest::Image& image) {
+  const auto three = [](const google::protobuf::RepeatedField<float>& values, float fallback) {
+    std::vector<std::string> words(3);
+    for (int c = 0; c < 3; ++c) words[c] = absl::StrFormat("%.9g", values.empty() ? fallback : values[c % values.size()]);
+    return absl::StrJoin(words, " ");
+  };
+  (*config.mutable_fields())["input_parameters"].mutable_struct_value()->mutable_fields()->erase("input_layout_rt");
+  const std::pair<const char*, std::string> entries[] = {
+      {"input_type_rt", "nv12"},
+      {"input_space_and_range", "bt601_video"},
+      {"input_type_train", image.format() == manifest::Image::BGR ? "bgr" : "rgb"},
+      {"norm_type", "data_mean_and_scale"},
+      {"mean_value", three(image.mean(), 0)},
+      {"scale_value", three(image.scale(), 1)}};
+  for (const auto& [key, value] : entries) Entry(config, "input_parameters", key).set_string_value(value);
+}
+
+// A widened node gains nothing unless the nodes before it hand their results on in int16.
+void SetInt16Nodes(Struct& config, const Graph& graph, const Precisions& precisions) {
+  std::set<std::string> read_wide;
+  for (const Node& node : std::views::reverse(graph.node())) {
+    const auto own = precisions.find(node.name());
+    const bool is_float = own != precisions.end() && own->second == NodePrecision::kFloat32;
+    const bool gives_wide = std::ranges::any_of(node.output(), [&](const std::string& name) { return read_wide.contains(name); });
+    const bool hands_on = OnlyMovesData(node) || IsOp(node, {"Clip", "MaxPool", "Relu"});
+    const bool takes_wide = own != precisions.end() || (gives_wide && hands_on);
+    if (takes_wide) read_wide.insert(node.input().begin(), node.input().end());
+    if (is_float || (!takes_wide && !gives_wide)) continue;
     Struct& nodes = *Entry(config, "model_parameters", "node_info").mutable_struct_value();
-    for (const char* key : {"InputType", "OutputType"})
-      Entry(nodes, node, key).set_string_value(std::string(NameOf(precision)));
-    Entry(nodes, node, "ON").set_string_value("BPU");
+    if (takes_wide) Entry(nodes, node.name(), "InputType").set_string_value("int16");
+    if (gives_wide) Entry(nodes, node.name(), "OutputType").set_string_value("int16");
+    if (own != precisions.end()) Entry(nodes, node.name(), "ON").set_string_value("BPU");
+  }
+}
+
+void SetPrecisions(Struct& config, const Graph& graph, const HorizonChip& chip, const Precisions& precisions) {
+  std::vector<std::string> in_float;
+  for (const auto& [node, precision] : precisions) {
+    if (precision == NodePrecision::kFloat32) in_float.push_back(node);
   }
   if (!in_float.empty())
-    Entry(config, "calibration_parameters", "run_on_cpu")
-        .set_string_value(absl::StrJoin(in_float, ";"));
+    Entry(config, "calibration_parameters", "run_on_cpu").set_string_value(absl::StrJoin(in_float, ";"));
+  if (chip.family == BpuFamily::kBernoulli) return;
+  const auto is_widened = [&](const Node& node) { return precisions.contains(node.name()) || OnlyMovesData(node); };
+  if (in_float.size() == precisions.size() || !std::ranges::all_of(graph.node(), is_widened)) {
+    SetInt16Nodes(config, graph, precisions);
+  } else if (chip.family == BpuFamily::kNash) {
+    Struct& quant = *Entry(config, "calibration_parameters", "quant_config").mutable_struct_value();
+    Entry(quant, "model_config", "all_node_type").set_string_value("int16");
+  } else {
+    Entry(config, "calibration_parameters", "optimization").set_string_value("set_all_nodes_int16");
+  }
 }
 
 }  // namespace
@@ -155,12 +144,14 @@ absl::Status CheckSettings(const ConverterSettings& settings, const HorizonChip&
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> ConfigFor(const onnx::GraphProto& graph, const std::string& model_name,
+absl::StatusOr<std::string> ConfigFor(const ConversionJob& job, const std::string& model_name,
                                       const HorizonChip& chip, const ConverterSettings& settings,
-                                      const std::set<std::string>& nhwc_inputs) {
+                                      const Edges& edges) {
   const bool nash = chip.family == BpuFamily::kNash;
   Struct config;
-  SetInputs(config, graph, nash, nhwc_inputs);
+  SetInputs(config, job.graph.graph(), nash, edges.nhwc_inputs);
+  if (job.nv12) SetNv12(config, *job.nv12);
+  SetPrecisions(config, job.graph.graph(), chip, settings.precisions);
 
   std::vector<std::pair<std::string, std::string>> options = {
       {"model_parameters.onnx_model", kHbGraphFile},
@@ -168,21 +159,14 @@ absl::StatusOr<std::string> ConfigFor(const onnx::GraphProto& graph, const std::
       {"model_parameters.working_dir", kHbOutputFolder},
       {"model_parameters.output_model_file_prefix", model_name},
       {"optimize_level", "O2"}};
-  // A transformer's activations have outliers that matter, and int8 must lose either them or the
-  // rest.
-  const bool wide = chip.family != BpuFamily::kBernoulli && HasAttention(graph);
-  SetPrecisions(config, graph, settings, /*norms_in_float=*/wide && !nash);
-  if (wide && nash) {
-    Struct& quant = *Entry(config, "calibration_parameters", "quant_config").mutable_struct_value();
-    Entry(quant, "model_config", "all_node_type").set_string_value("int16");
-  } else if (wide) {
-    options.emplace_back("optimization", "set_all_nodes_int16");
-  }
-  // As accurate as the tool's own search, and many times quicker. For attention on Nash the vendor
-  // finds that only the search will do.
+  if (!edges.removed_ops.empty()) options.emplace_back("remove_node_type", edges.removed_ops);
+  // As accurate as the tool's own search, and many times quicker. For int16 on Nash the vendor finds
+  // that only the search will do. A percentile would clip the outliers that int16 is there to keep, and
+  // with scales for each channel hb_mapper computes a depthwise Conv in int16 wrongly.
+  const bool wide = std::ranges::count(settings.precisions, NodePrecision::kInt16, &Precisions::value_type::second) > 0;
   if (!settings.tool_options.contains("calibration_type") && !(wide && nash)) {
-    options.insert(options.end(), {{"calibration_type", "max"}, {"per_channel", "true"}});
-    if (!wide) options.emplace_back("max_percentile", "0.99995");
+    options.emplace_back("calibration_type", "max");
+    if (!wide) options.insert(options.end(), {{"max_percentile", "0.99995"}, {"per_channel", "true"}});
   }
   options.insert(options.end(), settings.tool_options.begin(), settings.tool_options.end());
   for (const auto& [key, value] : options) {

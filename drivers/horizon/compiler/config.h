@@ -17,10 +17,16 @@ inline constexpr char kHbOutputFolder[] = "out";
 
 absl::Status CheckSettings(const ConverterSettings& settings, const HorizonChip& chip);
 
+// How a converted file takes and gives its tensors.
+struct Edges {
+  std::set<std::string> nhwc_inputs;
+  std::string removed_ops;  // The tool takes these off its inputs and outputs, in this order.
+};
+
 // It is written as JSON, which is YAML too and has a library to do its quoting.
-absl::StatusOr<std::string> ConfigFor(const onnx::GraphProto& graph, const std::string& model_name,
+absl::StatusOr<std::string> ConfigFor(const ConversionJob& job, const std::string& model_name,
                                       const HorizonChip& chip, const ConverterSettings& settings,
-                                      const std::set<std::string>& nhwc_inputs);
+                                      const Edges& edges);
 
 }  // namespace seam
 

@@ -14,6 +14,7 @@
 #include "re2/re2.h"
 #include "runtime/base/sha256.h"
 #include "runtime/graph/ir/builder.h"
+#include "runtime/io/image_tensor.h"
 #include "runtime/io/npy.h"
 
 namespace seam {
@@ -46,6 +47,33 @@ void PreventStacking(onnx::ModelProto& model) {
                 graph.mutable_node()->pointer_end());
     dims.DeleteSubrange(0, units);
     return;
+  }
+}
+
+// A mean over height and width has no int16 form, but one over a single axis has. All readers of
+// a tensor get one type from the tool, so a mean beside a widened reader is widened too.
+void SplitWideMeans(onnx::ModelProto& model, Precisions& precisions) {
+  if (std::ranges::count(precisions, NodePrecision::kInt16, &Precisions::value_type::second) == 0) return;
+  std::set<std::string> read_wide;
+  for (const Node& node : model.graph().node()) {
+    if (precisions.contains(node.name())) read_wide.insert(node.input().begin(), node.input().end());
+  }
+  const google::protobuf::RepeatedPtrField<Node> nodes = std::move(*model.mutable_graph()->mutable_node());
+  model.mutable_graph()->clear_node();
+  for (const Node& node : nodes) {
+    const onnx::AttributeProto* axes = FindAttribute(node, "axes");
+    const bool is_mean = IsOp(node, {"GlobalAveragePool"}) || (IsOp(node, {"ReduceMean"}) && axes != nullptr && axes->ints_size() == 2);
+    Node& first = *model.mutable_graph()->add_node() = node;
+    const auto own = precisions.find(node.name());
+    if (!is_mean || (own != precisions.end() && own->second == NodePrecision::kFloat32)) continue;
+    first.set_op_type("ReduceMean");
+    Node& second = *model.mutable_graph()->add_node() = first;
+    first.set_name(node.name() + "_rows");
+    first.set_output(0, first.name() + "_mean");
+    second.set_input(0, first.output(0));
+    SetAttribute(first, IntsAttribute("axes", {{3}}));
+    SetAttribute(second, IntsAttribute("axes", {{2}}));
+    if (read_wide.contains(node.input(0))) precisions[first.name()] = precisions[second.name()] = NodePrecision::kInt16;
   }
 }
 
@@ -94,7 +122,10 @@ class HorizonConverter : public Converter {
       : chip_(chip), nash_(chip.family == BpuFamily::kNash) {}
 
   std::string extension() const override { return nash_ ? ".hbm" : ".bin"; }
-  int cache_generation() const override { return 3; }
+  int cache_generation() const override { return 5; }
+
+  // libdnn is not known to take several frames in one tensor, nor hb_compile pixels to calibrate on.
+  bool TakesNv12(const manifest::Image& /*image*/, int64_t rows) const override { return !nash_ && rows == 1; }
 
   absl::StatusOr<std::string> Identify(const ConverterSettings& settings,
                                        const Path& folder) const override {
@@ -104,21 +135,23 @@ class HorizonConverter : public Converter {
     return absl::StrCat(tool(), " ", version, " for ", chip_.march);
   }
 
-  absl::StatusOr<conversion::Result> Convert(ConversionJob job, const ConverterSettings& settings,
+  absl::StatusOr<conversion::Result> Convert(ConversionJob job, const ConverterSettings& given,
                                              const Path& folder) const override {
     SEAM_RETURN_IF_ERROR(WriteCalibration(job, folder));
-    SEAM_ASSIGN_OR_RETURN(conversion::Result result, Build(job, settings, {}, folder));
-    if (nash_) return result;
+    if (nash_) return Build(job, given, {}, folder);
+    ConverterSettings settings = given;
+    SplitWideMeans(job.graph, settings.precisions);
+    SEAM_ASSIGN_OR_RETURN(conversion::Result result, BuildWithIntegerEdges(job, settings, {}, folder));
     // The vendor's manual wants inputs of rank 4, so they lose axes only if that is seen to matter.
-    if (job.mixes_rows && job.calibration.size() > 1 && CalibratedOnStacks(result.log())) {
+    if (job.mixes_rows && !job.nv12 && job.calibration.size() > 1 && CalibratedOnStacks(result.log())) {
       PreventStacking(job.graph);
-      SEAM_ASSIGN_OR_RETURN(result, Build(job, settings, {}, folder));
+      SEAM_ASSIGN_OR_RETURN(result, BuildWithIntegerEdges(job, settings, {}, folder));
     }
     if (result.file().empty()) return result;
     // An X3 permutes some inputs without a word, unless they are declared to be NHWC already.
     SEAM_ASSIGN_OR_RETURN(const std::set<std::string> permuted, PermutedInputs(result.file()));
     if (!permuted.empty()) {
-      SEAM_ASSIGN_OR_RETURN(result, Build(job, settings, permuted, folder));
+      SEAM_ASSIGN_OR_RETURN(result, BuildWithIntegerEdges(job, settings, permuted, folder));
     }
     if (!result.file().empty()) SEAM_RETURN_IF_ERROR(InspectBin(job.graph.graph(), result));
     return result;
@@ -135,7 +168,8 @@ class HorizonConverter : public Converter {
   absl::Status WriteCalibration(const ConversionJob& job, const Path& folder) const {
     for (size_t i = 0; i < job.calibration.size(); ++i) {
       for (const auto& [input, value] : job.calibration[i]) {
-        const auto& tensor = std::get<Tensor>(value);
+        Tensor tensor = std::get<Tensor>(value);
+        if (job.nv12) tensor = Denormalized(tensor, *job.nv12);
         SEAM_ASSIGN_OR_RETURN(const std::string bytes,
                               nash_ ? SerializeNpy(tensor) : std::string(tensor.bytes()));
         SEAM_RETURN_IF_ERROR(WriteFile(
@@ -145,14 +179,29 @@ class HorizonConverter : public Converter {
     return absl::OkStatus();
   }
 
+  // Seam quantises faster than the vendor's CPU kernels, and while the BPU works on another call.
+  // The tool fails to free an input that feeds several nodes, and a Reshape may have been needed.
+  // An X3's integers would be in another order, so it keeps floats.
+  absl::StatusOr<conversion::Result> BuildWithIntegerEdges(const ConversionJob& job, const ConverterSettings& settings,
+                                                           const std::set<std::string>& nhwc, const Path& folder) const {
+    if (chip_.family != BpuFamily::kBernoulli && !settings.tool_options.contains("remove_node_type")) {
+      for (const char* ops : {"Reshape;Quantize;Dequantize", "Quantize;Dequantize", "Dequantize"}) {
+        SEAM_ASSIGN_OR_RETURN(conversion::Result result, Build(job, settings, {nhwc, ops}, folder));
+        const bool is_final = result.file().empty() ? !FailedToRemoveNodes(result.log()) : KeepsShapesOfPorts(result.file(), job);
+        if (is_final) return result;
+      }
+    }
+    return Build(job, settings, {nhwc}, folder);
+  }
+
   absl::StatusOr<conversion::Result> Build(const ConversionJob& job,
                                            const ConverterSettings& settings,
-                                           const std::set<std::string>& nhwc,
+                                           const Edges& edges,
                                            const Path& folder) const {
     const std::string name = ModelNameFor(job);
     const Path stem = folder / kHbOutputFolder / name;
     SEAM_ASSIGN_OR_RETURN(const std::string config,
-                          ConfigFor(job.graph.graph(), name, chip_, settings, nhwc));
+                          ConfigFor(job, name, chip_, settings, edges));
     SEAM_RETURN_IF_ERROR(WriteFile(folder / kHbGraphFile, job.graph.SerializeAsString()));
     SEAM_RETURN_IF_ERROR(WriteFile(folder / "config.yaml", config));
     const std::vector<std::string> mapper = {"makertbin", "--config", "config.yaml", "--model-type",
@@ -165,13 +214,13 @@ class HorizonConverter : public Converter {
     result.set_log(absl::StrCat(config, "\n", run.log));
     if (run.status == 0) {
       SEAM_ASSIGN_OR_RETURN(*result.mutable_file(), ReadFile(stem.string() + extension()));
-      ReadSuccessLog(run.log, result);
       if (nash_) {
         result.mutable_log()->append(EstimateIn(ReadFile(stem.string() + ".json").value_or("")));
       } else {
         SEAM_ASSIGN_OR_RETURN(*result.mutable_emulation(),
                               ReadFile(stem.string() + "_quantized_model.onnx"));
       }
+      ReadSuccessLog(result.log(), result);
     } else {
       // Some causes appear only in the tool's own file.
       absl::StrAppend(

@@ -18,18 +18,25 @@ namespace seam {
 
 namespace {
 
-// For each line that names a model, turns in.npz into out.npz.
+// For each line that names a model, turns in.npz into out.npz. Where the file takes NV12, this model
+// takes int8 [1,H,W,3], with each pixel's own colour.
 constexpr char kEmulatorScript[] = R"(import os, sys
 replies = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
 import numpy
 from horizon_tc_ui import HB_ONNXRuntime
 sessions = {}
+def fed(given, wanted):
+    if given.dtype == numpy.uint8 and len(wanted.shape) == 4:
+        height = given.shape[1] // 3 * 2
+        chroma = given[0, height:].reshape(height // 2, -1, 2).repeat(2, 0).repeat(2, 1)
+        given = (numpy.dstack([given[0, :height], chroma]) ^ 128).view(numpy.int8)
+    return given.reshape(wanted.shape)
 for line in sys.stdin:
     if line not in sessions:
         sessions[line] = HB_ONNXRuntime(model_file=line.strip(), input_batch=1)
     session, given = sessions[line], numpy.load("in.npz")
-    feed = {i.name: given[i.name].reshape(i.shape) for i in session.get_inputs()}
+    feed = {i.name: fed(given[i.name], i) for i in session.get_inputs()}
     names = [output.name for output in session.get_outputs()]
     numpy.savez("out.npz", **dict(zip(names, session.run(names, feed))))
     print(file=replies, flush=True)
@@ -51,8 +58,9 @@ class HbEmulator : public Device {
     auto segment = std::make_unique<Emulated>(*this, source.converted.stem().string() + ".onnx");
     SEAM_RETURN_IF_ERROR(WriteFile(folder_ / segment->file, bytes));
     const auto port_of = [](const onnx::ValueInfoProto& value) {
+      const DType dtype = DTypeFromOnnx(value.type().tensor_type().elem_type());
       return Port{.name = value.name(),
-                  .layout = {.dtype = DTypeFromOnnx(value.type().tensor_type().elem_type())},
+                  .layout = {.dtype = dtype == DType::kInt8 ? DType::kUint8 : dtype},
                   .any_rank = true};
     };
     std::ranges::transform(model.graph().input(), std::back_inserter(segment->ports.inputs),

@@ -132,11 +132,16 @@ std::vector<std::string> ReadersOfScrambled(const horizon::Bin::Graph& built,
 
 void ReadSuccessLog(const std::string& log, conversion::Result& result) {
   const RE2 placement(R"(^(\S+)\s+(BPU|CPU)\s+(?:id\(\d+\)|--)\s+(\w+))");
+  const RE2 estimate(R"(latency = ([\d.]+) us)");
+  const RE2 narrowed(R"(the input datatype of node:(\S+) will be set back to int8)");
   for (const absl::string_view line : absl::StrSplit(log, '\n')) {
     std::string name;
     std::string unit;
     std::string op;
     if (RE2::PartialMatch(std::string(line), placement, &name, &unit, &op)) CountNode(name, unit, op, result);
+    if (double time = 0; RE2::PartialMatch(std::string(line), estimate, &time))
+      result.set_estimated_microseconds(result.estimated_microseconds() + time);
+    if (RE2::PartialMatch(std::string(line), narrowed, &name)) result.add_narrowed_nodes(name);
   }
   for (const TableRow& row : RowsOfTables(log, {"Node", "NodeType", "ON"}))
     CountNode(row.at("Node"), row.at("ON"), row.at("NodeType"), result);
@@ -169,6 +174,27 @@ void ReadFailureLog(const std::string& log, const onnx::GraphProto& graph,
   BlameNodes(log, kHorizonLogPatterns, graph, result);
 }
 
+bool FailedToRemoveNodes(absl::string_view log) { return absl::StrContains(log, "delete node failed"); }
+
+bool KeepsShapesOfPorts(const std::string& bin, const ConversionJob& job) {
+  const absl::StatusOr<horizon::Bin> parsed = ParseBin(bin);
+  if (!parsed.ok()) return true;
+  const auto keeps = [](const auto& ports, const auto& values) {
+    return std::ranges::all_of(ports, [&](const horizon::Bin::Value& port) {
+      const auto value = std::ranges::find(values, port.name(), &onnx::ValueInfoProto::name);
+      if (value == values.end()) return true;
+      std::vector<int64_t> built(port.type().dim().begin(), port.type().dim().end());
+      std::vector<int64_t> wanted;
+      for (const auto& dim : value->type().tensor_type().shape().dim()) wanted.push_back(dim.dim_value());
+      std::erase(built, 1);
+      std::erase(wanted, 1);
+      return built == wanted;
+    });
+  };
+  const horizon::Bin::Graph& built = parsed->graphs(0);
+  return (job.nv12 || keeps(built.input(), job.graph.graph().input())) && keeps(built.output(), job.graph.graph().output());
+}
+
 absl::StatusOr<std::set<std::string>> PermutedInputs(const std::string& bin) {
   SEAM_ASSIGN_OR_RETURN(const horizon::Bin parsed, ParseBin(bin));
   std::set<std::string> inputs;
@@ -193,7 +219,10 @@ absl::Status InspectBin(const onnx::GraphProto& graph, conversion::Result& resul
     result.add_rejected_nodes(node.name());
     result.set_rejection("the converter would permute its input");
   }
+  // The log's table lacks the nodes that quantise, and has those that were removed afterwards.
+  if (!bin.graphs(0).node().empty()) result.clear_vendor_cpu_ops();
   for (const auto& node : bin.graphs(0).node()) {
+    if (node.op_type() != "BPU") result.add_vendor_cpu_ops(node.op_type());
     if (!LacksCpuKernel(node, bin.graphs(0))) continue;
     if (std::ranges::count(graph.node(), node.name(), &Node::name) > 0)
       result.add_rejected_nodes(node.name());

@@ -9,7 +9,7 @@
 
 namespace seam {
 
-// Takes the placement from the log's table, and from hb_compile's the cosines too.
+// Takes the placement and the estimated time from the log, and from hb_compile's the cosines too.
 void ReadSuccessLog(const std::string& log, conversion::Result& result);
 
 // Whether hb_mapper calibrated on several samples at once, and did not have to give that up.
@@ -22,6 +22,11 @@ std::string EstimateIn(const std::string& report);
 // Gives the reason, and the graph's nodes that the log blames.
 void ReadFailureLog(const std::string& log, const onnx::GraphProto& graph,
                     conversion::Result& result);
+
+bool FailedToRemoveNodes(absl::string_view log);
+
+// Whether the file's inputs and outputs have the job's shapes, but for axes of size 1.
+bool KeepsShapesOfPorts(const std::string& bin, const ConversionJob& job);
 
 // The inputs that the converter put a Transpose before, of its own accord.
 absl::StatusOr<std::set<std::string>> PermutedInputs(const std::string& bin);

@@ -278,9 +278,12 @@ Target HorizonTarget(const HorizonChip& chip) {
                 .max_inputs = 32,
                 .max_outputs = 32,
                 .plain_inputs = true,
-                .folds_shapes = true};
+                .folds_shapes = true,
+                .trims_segments = true,
+                .wider_precisions = {NodePrecision::kInt16, NodePrecision::kFloat32}};
   if (chip.family == BpuFamily::kBernoulli) {
     std::ranges::copy(kX3Operators, std::back_inserter(target.operators));
+    target.wider_precisions = {NodePrecision::kFloat32};
     // The first figure is from hb_mapper's estimates with and without masks, and the second is an
     // assumption. See "Masks" in docs/performance.md.
     target.mask_costs = {.seconds_per_element = 8e-9, .cpu_seconds_per_operation = 5e-10};

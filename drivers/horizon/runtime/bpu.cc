@@ -15,6 +15,8 @@
 namespace seam {
 namespace {
 
+constexpr int kMaxTasks = 32;  // The runtime refuses more.
+
 std::unique_ptr<Memory> MakeBpuMemory(const std::shared_ptr<const HbLibrary>& library) {
   if (library->generation == HbGeneration::kDnn)
     return std::make_unique<BpuMemory<HbMemory<uint32_t>>>(library);
@@ -40,11 +42,11 @@ absl::Status CheckMarch(const Path& path, const HorizonChip& chip) {
 
 class Bpu : public Device {
  public:
-  explicit Bpu(const std::shared_ptr<const HbLibrary>& library)
+  Bpu(const std::shared_ptr<const HbLibrary>& library, int calls_per_core)
       : info_{.name = "horizon",
               .description = absl::StrCat("BPU through ", library->version),
               .precision = Precision::kInt8,
-              .calls_in_flight = library->chip->cores,
+              .calls_in_flight = std::min(library->chip->cores * calls_per_core, kMaxTasks),
               .target = std::string(library->chip->target)},
         context_{.library = library, .memory = MakeBpuMemory(library)} {}
 
@@ -94,13 +96,13 @@ class Bpu : public Device {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Device>> OpenBpuThrough(const std::string& library) {
+absl::StatusOr<std::unique_ptr<Device>> OpenBpuThrough(const std::string& library, const DeviceOptions& options) {
   SEAM_ASSIGN_OR_RETURN(HbLibrary opened, HbLibrary::Open(library));
-  return std::make_unique<Bpu>(std::make_shared<const HbLibrary>(std::move(opened)));
+  return std::make_unique<Bpu>(std::make_shared<const HbLibrary>(std::move(opened)), options.calls_per_core);
 }
 
-absl::StatusOr<std::unique_ptr<Device>> OpenBpu(const DeviceOptions& /*options*/) {
-  return OpenBpuThrough("libdnn.so");
+absl::StatusOr<std::unique_ptr<Device>> OpenBpu(const DeviceOptions& options) {
+  return OpenBpuThrough("libdnn.so", options);
 }
 
 }  // namespace seam

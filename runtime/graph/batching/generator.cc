@@ -24,7 +24,7 @@ NamedValues InputGenerator::Generate(const AxisSizes& sizes) {
 }
 
 Tensor InputGenerator::Make(const ValueSpec& spec, const Shape& shape) {
-  if (spec.fixed) return *spec.fixed;
+  if (spec.default_value) return *spec.default_value;
   std::vector<double> numbers(ElementCount(shape));
   const bool varies = std::ranges::count(spec.StaticShape(), -1) > 0;
   for (double& number : numbers) {
@@ -45,6 +45,17 @@ Tensor InputGenerator::Make(const ValueSpec& spec, const Shape& shape) {
     }
   }
   return FromNumbers(spec.dtype, shape, numbers);
+}
+
+AxisSizes UsualSizes(const Interface& interface, const manifest::Batching& batching) {
+  constexpr int64_t kUsualLength = 32;
+  AxisSizes sizes;
+  for (const std::string& axis : interface.axes) {
+    const auto buckets = interface.buckets.find(axis);
+    sizes[axis] = buckets == interface.buckets.end() ? kUsualLength : buckets->second.front();
+    if (axis == batching.row_axis()) sizes[axis] = 1;
+  }
+  return sizes;
 }
 
 }  // namespace seam

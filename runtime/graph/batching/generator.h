@@ -29,6 +29,9 @@ class InputGenerator {
   std::mt19937_64 random_{0};
 };
 
+// Sizes to make up inputs at: one row, and the smallest bucket of each other axis.
+AxisSizes UsualSizes(const Interface& interface, const manifest::Batching& batching);
+
 }  // namespace seam
 
 #endif  // SEAM_RUNTIME_GRAPH_BATCHING_GENERATOR_H_

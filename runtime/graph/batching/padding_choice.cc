@@ -90,9 +90,6 @@ class PaddingChooser {
     const auto buckets = buckets_.find(axis);
     if (buckets != buckets_.end() && buckets->second.back() == std::ssize(buckets->second))
       return "every size that it can have is a bucket";
-    const std::optional<int64_t> of_pictures = SizeOfPictures(axis, interface_);
-    if (of_pictures && buckets != buckets_.end() && buckets->second == std::vector{*of_pictures})
-      return "every picture is scaled to its one bucket";
     if (batching_.row_axis().empty() && !has_fixed_shapes_)
       return "each request runs alone, at its true size";
     return std::nullopt;

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "proto/manifest.pb.h"
-#include "runtime/io/image_tensor.h"
 
 namespace seam {
 namespace {
@@ -19,18 +18,6 @@ bool IsBatch(const std::string& axis, const Interface& interface, const std::str
 
 }  // namespace
 
-std::optional<int64_t> SizeOfPictures(const std::string& axis, const Interface& interface) {
-  for (const ValueSpec& input : interface.inputs) {
-    if (!input.image) continue;
-    const Shape made = ShapeOfImage(*input.image);
-    for (const int position : input.PositionsOf(axis)) {
-      const int64_t from_end = std::ssize(input.shape) - position;
-      if (from_end <= std::ssize(made)) return made.end()[-from_end];
-    }
-  }
-  return std::nullopt;
-}
-
 std::vector<int64_t> DefaultBuckets(const std::string& axis, std::span<const AxisSizes> samples,
                                     const Interface& interface, const std::string& row_axis) {
   constexpr size_t kMaxSampledBuckets = 8;
@@ -38,7 +25,6 @@ std::vector<int64_t> DefaultBuckets(const std::string& axis, std::span<const Axi
   for (const AxisSizes& sample : samples) seen.push_back(sample.at(axis));
   seen = CoveringBuckets(std::move(seen), kMaxSampledBuckets);
   if (!seen.empty()) return seen;
-  if (const std::optional<int64_t> size = SizeOfPictures(axis, interface)) return {*size};
   if (IsBatch(axis, interface, row_axis)) return {1};
   return {};
 }

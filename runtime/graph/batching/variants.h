@@ -13,11 +13,8 @@
 
 namespace seam {
 
-// The size that an input's pictures are scaled to along this axis, if it is such an axis.
-std::optional<int64_t> SizeOfPictures(const std::string& axis, const Interface& interface);
-
-// The buckets of an axis for which the user gave none: those of the `samples`, the size of the
-// pictures, or 1 for the batch. Empty for any other axis.
+// The buckets of an axis for which the user gave none: those of the `samples`, or 1 for the batch.
+// Empty for any other axis.
 std::vector<int64_t> DefaultBuckets(const std::string& axis, std::span<const AxisSizes> samples,
                                     const Interface& interface, const std::string& row_axis);
 

@@ -46,8 +46,8 @@ bool DecomposeGatedActivation(const NodeView& n, Builder& b) {
   } else if (n.op() == "Swish") {
     gate = b.Op("Sigmoid", {b.Op("Mul", {x, number(n.Float("alpha", 1))})});
   } else {
-    const std::string ramp = b.Op("Add", {b.Op("Mul", {x, number(1.0 / 6)}), number(0.5)});
-    gate = b.Op("Clip", {ramp, number(0), number(1)});
+    // Converters know this pair as one function.
+    gate = b.Op("HardSigmoid", {x}, {FloatAttribute("alpha", 1.0F / 6)});
   }
   b.Op("Mul", {x, gate});
   return true;

@@ -45,6 +45,7 @@ struct PackOptions {
   bool keep_crumbs = false;         // The device gets even segments that only move data.
   bool expose_all = false;          // Every step gives all the tensors that it computes.
   ImageOptions image;
+  std::map<std::string, manifest::OutputKind> output_kinds;
 
   // An axis that needs buckets and has none gets a warning, and not an error.
   bool tolerate_missing_buckets = false;

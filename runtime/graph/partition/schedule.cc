@@ -6,7 +6,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include "runtime/base/check.h"
 #include "runtime/graph/ir/host_step.h"
+#include "runtime/graph/shapes/multiply_adds.h"
 
 namespace seam {
 namespace {
@@ -42,7 +44,7 @@ class Scheduler {
   std::vector<NodeGroup> Run(bool keep_crumbs) {
     do {
       AssignTimes();
-    } while ((!keep_crumbs && (PeelScalars() || DemoteCrumbs())) || SplitOverfullStage());
+    } while ((!keep_crumbs && (PeelScalars() || DemoteCrumbs() || TrimEdges() || TrimDecoding())) || SplitOverfullStage());
     return Stages();
   }
 
@@ -124,15 +126,69 @@ class Scheduler {
   bool PeelScalars() {
     bool changed = false;
     const auto peel = [&](size_t i, const std::vector<size_t>& neighbours) {
-      if (!OnDevice(i) || !IsScalarWork(i) ||
-          std::ranges::any_of(neighbours, [&](size_t other) { return Together(i, other); }))
-        return;
+      if (!OnDevice(i) || !IsScalarWork(i) || AnyTogether(i, neighbours)) return;
       tasks_[i].placed->MoveToCpu("it computes only on scalars");
       changed = true;
     };
     for (size_t i = 0; i < tasks_.size(); ++i) peel(i, tasks_[i].after);
     for (size_t i = tasks_.size(); i-- > 0;) peel(i, tasks_[i].consumers);
     return changed;
+  }
+
+  bool AnyTogether(size_t task, const std::vector<size_t>& others) const {
+    return std::ranges::any_of(others, [&](size_t other) { return Together(task, other); });
+  }
+
+  bool IsAccelerated(size_t task) const { return tasks_[task].placed->lowered.accelerated; }
+
+  // What the vendor would run on its CPU before a stage's first accelerated node, or after its last.
+  // In Seam's steps a table is stored once, and each slice of an input gets a scale of its own.
+  bool TrimEdges() {
+    if (!placement_.target().trims_segments) return false;
+    bool changed = false;
+    const auto trim = [&](size_t i, const std::vector<size_t>& neighbours) {
+      if (!OnDevice(i) || IsAccelerated(i) || AnyTogether(i, neighbours)) return;
+      tasks_[i].placed->MoveToCpu("at a segment's edge the accelerator would not compute it");
+      changed = true;
+    };
+    for (size_t i = 0; i < tasks_.size(); ++i) trim(i, tasks_[i].after);
+    for (size_t i = tasks_.size(); i-- > 0;) trim(i, tasks_[i].consumers);
+    return changed;
+  }
+
+  // A fixed sum over a softmax's bins is an expected value, as in YOLO's boxes, and not a layer.
+  bool IsLayer(size_t task) const {
+    const Node& node = *tasks_[task].placed->node;
+    if (!OnDevice(task) || !SumsProducts(node.op_type())) return false;
+    const Analysis& analysis = placement_.analysis();
+    const auto source = producers_.find(analysis.Of(node.input(0)).origin);
+    const bool reads_bins = source != producers_.end() && IsOp(*tasks_[source->second].placed->node, {"Softmax"});
+    const InferredType& weights = analysis.Of(node.input(node.input_size() > 1 ? 1 : 0));
+    constexpr int64_t kMostBins = 64;
+    return !reads_bins || !weights.IsConstant() || ElementCount(Present(weights.StaticShape())) > kMostBins;
+  }
+
+  // Once a stage's last layers have been rearranged or joined, what follows decodes them. That
+  // mixes unlike ranges, such as boxes and scores, and costs the CPU little in float.
+  bool TrimDecoding() {
+    if (!placement_.target().trims_segments) return false;
+    const auto any_of = [&](size_t i, const std::vector<size_t>& others, const std::vector<bool>& marks) {
+      return std::ranges::any_of(others, [&](size_t other) { return marks[other] && Together(i, other); });
+    };
+    std::vector<bool> reaches_layer(tasks_.size());
+    for (size_t i = tasks_.size(); i-- > 0;)
+      reaches_layer[i] = IsLayer(i) || any_of(i, tasks_[i].consumers, reaches_layer);
+    std::vector<bool> follows_layer(tasks_.size());
+    std::vector<bool> decodes(tasks_.size());
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      follows_layer[i] = IsLayer(i) || any_of(i, tasks_[i].after, follows_layer);
+      const bool begins = follows_layer[i] && !reaches_layer[i] && !IsAccelerated(i);
+      decodes[i] = begins || any_of(i, tasks_[i].after, decodes);
+    }
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      if (decodes[i]) tasks_[i].placed->MoveToCpu("it decodes the last layers' results, which is more exact in float");
+    }
+    return std::ranges::count(decodes, true) > 0;
   }
 
   // Looks at each connected part of each device stage.

@@ -49,6 +49,9 @@ struct MaskCosts {
   double cpu_seconds_per_operation = 0;
 };
 
+// More exact arithmetic for one node than its device's usual.
+enum class NodePrecision : uint8_t { kInt16, kFloat32 };
+
 class Converter;
 
 struct Target {
@@ -79,6 +82,11 @@ struct Target {
 
   // The converter is given one shape at a time, and computes what does not depend on data.
   bool folds_shapes = false;
+  // A converted file is to hold only the accelerator's own code, so what the vendor would run on its
+  // CPU at a segment's edge runs in Seam's steps.
+  bool trims_segments = false;
+  // The ways to compute one node more exactly, the cheaper first.
+  std::vector<NodePrecision> wider_precisions;
   // Nodes that could overflow fp16 are kept in fp32 without being asked.
   bool guards_fp16 = false;
 

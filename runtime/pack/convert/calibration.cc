@@ -9,6 +9,7 @@
 #include "runtime/base/check.h"
 #include "runtime/cases/cases.h"
 #include "runtime/exec/program.h"
+#include "runtime/io/image_tensor.h"
 #include "runtime/kernels/convert.h"
 #include "runtime/kernels/copy.h"
 #include "runtime/serve/merge.h"
@@ -222,6 +223,21 @@ absl::StatusOr<Calibration> Calibration::Collect(Bundle bundle, std::span<const 
     }
   }
   return calibration;
+}
+
+absl::Status Calibration::CheckImageRanges(const manifest::Manifest& manifest) const {
+  for (const manifest::ValueInfo& input : manifest.inputs()) {
+    if (!input.has_image() || !input_ranges.contains(input.name())) continue;
+    const auto [lowest, highest] = input_ranges.at(input.name());
+    const auto [first, last] = RangeOfImage(input.image());
+    const double slack = 0.01 * (last - first);
+    if (lowest >= first - slack && highest <= last + slack) continue;
+    return InvalidArgument("input '", input.name(), "' runs from ", lowest, " to ", highest,
+                           " in the samples, but pictures give only ", first, " to ", last,
+                           ". Give the pictures themselves, or tensors that are normalised as ",
+                           Setting::kImageMean, " and ", Setting::kImageDeviation, " say");
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<NamedValues>> Calibration::For(const std::string& step,

@@ -26,6 +26,9 @@ struct Calibration {
   absl::StatusOr<std::vector<NamedValues>> For(const std::string& step,
                                                const onnx::GraphProto& graph) const;
 
+  // An error if the samples have values that no picture gives, for an input that takes pictures.
+  absl::Status CheckImageRanges(const manifest::Manifest& manifest) const;
+
   std::map<std::string, std::vector<std::vector<Tensor>>> calls;  // By step. None if it never ran.
   std::map<std::string, std::pair<double, double>> input_ranges;  // Of the model's own inputs.
   bool by_bucket = false;

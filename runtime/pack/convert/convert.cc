@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "runtime/base/status.h"
-#include "runtime/pack/convert/convert_bundle.h"
+#include "runtime/pack/convert/convert_to_goal.h"
 #include "runtime/pack/convert/refusals.h"
 #include "runtime/pack/convert/toolchain.h"
 
@@ -37,7 +37,7 @@ absl::StatusOr<Packed> ConvertUntilAccepted(const onnx::ModelProto& model, const
   Refusals refusals;
   Packed cut = packing.packed;
   while (true) {
-    SEAM_ASSIGN_OR_RETURN(ConversionOutcome outcome, ConvertBundle(cut, context));
+    SEAM_ASSIGN_OR_RETURN(ConversionOutcome outcome, ConvertToGoal(cut, packing.model, context));
     if (outcome.converted) {
       if (!refusals.empty())
         SEAM_RETURN_IF_ERROR(CheckAgain(model, packing, cut.bundle, context.cpu));
@@ -87,7 +87,6 @@ absl::StatusOr<Packed> PackAndConvert(const onnx::ModelProto& model, PackOptions
   Toolchain toolchain(*converter, version, conversion.cache, cpu);
   const ConversionContext context{.target = target,
                                   .options = conversion,
-                                  .samples = packing.model.samples,
                                   .toolchain = toolchain,
                                   .cpu = cpu,
                                   .progress = options.progress};

@@ -17,9 +17,10 @@
 #include "runtime/base/work_queue.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/bundle/checked_manifest.h"
+#include "runtime/io/image_tensor.h"
 #include "runtime/pack/convert/calibration.h"
 #include "runtime/pack/convert/fp16_guard.h"
-#include "runtime/pack/convert/quantization_cost.h"
+#include "runtime/pack/convert/nv12_input.h"
 #include "runtime/pack/convert/specialize.h"
 
 namespace seam {
@@ -28,25 +29,14 @@ namespace {
 // This is twice as many as vendors advise.
 constexpr size_t kManyShapesPerFile = 8;
 
-// The device's preprocessing replaces an input with pixels, which no other step could read.
 absl::Status CheckCanTakePixels(const manifest::Manifest& manifest) {
   SEAM_ASSIGN_OR_RETURN(const auto checked, CheckedManifest::Check(manifest));
   const checked::Body& body = checked->programs().front().body;
   const auto first = std::ranges::find_if(body.steps, [](const checked::Step& step) {
     return std::holds_alternative<checked::DeviceStep>(step.kind);
   });
-  bool can = first != body.steps.end() && !body.inputs.empty();
-  if (can) {
-    const SlotId image = body.inputs.front();
-    const Slots& reads = std::get<checked::DeviceStep>(first->kind).operands.inputs;
-    can = checked->slots()[image].shape.size() == 4 && !reads.empty() && reads.front() == image;
-    for (SlotId slot = 0; slot < checked->slots().size(); ++slot) {
-      const Provenance& provenance = checked->ProvenanceOf(slot);
-      if (provenance.step != first->name && std::ranges::count(provenance.reads, image) > 0)
-        can = false;
-    }
-  }
-  if (can) return absl::OkStatus();
+  if (first != body.steps.end() && !body.inputs.empty() && OnlyReaderOfImage(*checked, body.inputs.front()) == &*first)
+    return absl::OkStatus();
   return InvalidArgument(
       "preprocessing on the device needs a model whose first input is an image that only the first "
       "device step reads");
@@ -82,7 +72,9 @@ class ConversionRound {
   absl::Status WriteDevicePeaks();
   void Report();
   void ReportPlacement();
-  absl::Status MeasureCost();
+  void ReportVariants();
+  std::optional<Bundle> Emulated();
+  manifest::ValueInfo* Nv12InputOf(const manifest::Step& step) const;
 
   Packed packed_;
   const ConversionContext& context_;
@@ -91,6 +83,8 @@ class ConversionRound {
   std::vector<manifest::Step*> steps_;
   Calibration calibration_;
   std::set<std::string> beyond_fp16_;
+  manifest::ValueInfo* nv12_input_ = nullptr;
+  Precisions precisions_;
   std::deque<Piece> pieces_;
   std::vector<conversion::Result> refusals_;
 };
@@ -103,6 +97,9 @@ ConversionRound::ConversionRound(Packed packed, const ConversionContext& context
   ForEachStep(*packed_.bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
     if (step.has_device()) steps_.push_back(&step);
   });
+  for (manifest::ValueInfo& input : *packed_.bundle.manifest().mutable_inputs()) {
+    if (input.name() == context.nv12_input) nv12_input_ = &input;
+  }
 }
 
 absl::StatusOr<ConversionOutcome> ConversionRound::Run() && {
@@ -116,16 +113,18 @@ absl::StatusOr<ConversionOutcome> ConversionRound::Run() && {
   Store();
   Report();
   ReportPlacement();
-  if (IsInt8()) {
-    context_.progress("measuring what quantisation cost");
-    // The bundle is good without the figures.
-    const absl::Status measured = MeasureCost();
-    if (!measured.ok()) {
-      packed_.plan.add_conversion(
-          absl::StrCat("what quantisation cost is not measured: ", measured.message()));
-    }
-  }
-  return ConversionOutcome{.converted = std::move(packed_)};
+  ReportVariants();
+  ConversionOutcome outcome{.emulated = Emulated(), .precisions = std::move(precisions_)};
+  for (const Piece& piece : pieces_)
+    std::ranges::copy(piece.result->narrowed_nodes(), std::back_inserter(outcome.narrowed_nodes));
+  outcome.converted = std::move(packed_);
+  return outcome;
+}
+
+manifest::ValueInfo* ConversionRound::Nv12InputOf(const manifest::Step& step) const {
+  const auto& inputs = step.device().inputs();
+  const bool reads_it = nv12_input_ != nullptr && !inputs.empty() && inputs[0].name() == nv12_input_->name();
+  return reads_it ? nv12_input_ : nullptr;
 }
 
 absl::Status ConversionRound::Calibrate() {
@@ -135,6 +134,7 @@ absl::Status ConversionRound::Calibrate() {
     SEAM_ASSIGN_OR_RETURN(calibration_,
                           Calibration::Collect(packed_.bundle, context_.samples, context_.cpu,
                                                /*for_each_bucket=*/IsInt8()));
+    SEAM_RETURN_IF_ERROR(calibration_.CheckImageRanges(packed_.bundle.manifest()));
   }
   if (IsInt8()) SEAM_RETURN_IF_ERROR(RejectUnreached());
   if (!context_.target.guards_fp16 || context_.options.unguarded) return absl::OkStatus();
@@ -207,6 +207,11 @@ absl::StatusOr<ConversionJob> ConversionRound::JobFor(const Piece& piece) const 
     job.mixes_rows = MixesRows(job.graph, context_.cpu);
     SEAM_ASSIGN_OR_RETURN(job.calibration, calibration_.For(piece.step->name(), job.graph.graph()));
   }
+  if (const manifest::ValueInfo* input = Nv12InputOf(*piece.step)) {
+    job.nv12 = input->image();
+    for (NamedValues& sample : job.calibration)
+      sample.front().value = ThroughNv12(std::get<Tensor>(sample.front().value), input->image());
+  }
   return job;
 }
 
@@ -216,6 +221,7 @@ std::optional<NodePrecision> ConversionRound::PrecisionOf(const Node& node) cons
   if (original != packed_.original_nodes.end() && settings_.precisions.contains(original->second))
     return settings_.precisions.at(original->second);
   if (beyond_fp16_.contains(node.name())) return NodePrecision::kFloat32;
+  if (context_.widened.contains(node.name())) return context_.widened.at(node.name());
   return std::nullopt;
 }
 
@@ -227,7 +233,9 @@ absl::Status ConversionRound::WriteDevicePeaks() {
     SEAM_ASSIGN_OR_RETURN(const onnx::ModelProto segment, GraphOf(*step));
     for (const Node& node : segment.graph().node()) {
       if (IsOp(node, {"Shape"})) continue;
-      const bool is_exact = PrecisionOf(node) == NodePrecision::kFloat32;
+      const std::optional<NodePrecision> precision = PrecisionOf(node);
+      if (precision) precisions_[node.name()] = *precision;
+      const bool is_exact = precision == NodePrecision::kFloat32;
       std::set<std::string>& reads = is_exact ? read_in_float32 : read_reduced;
       reads.insert(node.input().begin(), node.input().end());
     }
@@ -298,12 +306,15 @@ void ConversionRound::Store() {
       if (i < result.models_size()) variant.set_model(result.models(i));
       variant.set_log(absl::StrCat("logs/", stem, ".log"));
       variant.set_accelerated_nodes(result.accelerated_nodes());
+      variant.set_estimated_microseconds(result.estimated_microseconds());
       *variant.mutable_vendor_cpu_ops() = result.vendor_cpu_ops();
     }
+    packed_.plan.set_device_bytes(packed_.plan.device_bytes() + static_cast<double>(result.file().size()));
     packed_.bundle.AddFile(piece.variants.front()->file(), std::move(*result.mutable_file()));
     packed_.bundle.AddFile(piece.variants.front()->log(), std::move(*result.mutable_log()));
     if (!result.pixel_sizes().empty()) TakePixels(piece);
   }
+  if (nv12_input_ != nullptr) DeclareNv12(*nv12_input_);
 }
 
 // The step's graph still takes floats, so it can no longer stand in for the file.
@@ -360,18 +371,25 @@ void ConversionRound::ReportPlacement() {
   packed_.workload.WriteShares(packed_.plan);
 }
 
-absl::Status ConversionRound::MeasureCost() {
+void ConversionRound::ReportVariants() {
+  for (const Piece& piece : pieces_) {
+    for (const manifest::Variant* variant : piece.variants) {
+      report::Plan::Variant& entry = *packed_.plan.add_variants();
+      entry.set_file(variant->file());
+      entry.set_sizes(absl::StrJoin(SizesOf(*variant), " ", absl::PairFormatter("=")));
+      entry.set_estimated_microseconds(variant->estimated_microseconds());
+      *entry.mutable_vendor_cpu_ops() = variant->vendor_cpu_ops();
+    }
+  }
+}
+
+std::optional<Bundle> ConversionRound::Emulated() {
   Bundle emulated = packed_.bundle;
   for (Piece& piece : pieces_) {
-    if (piece.result->emulation().empty())
-      return absl::UnimplementedError("Seam cannot run this converter's model on the host");
+    if (piece.result->emulation().empty()) return std::nullopt;
     emulated.AddFile(piece.variants.front()->file(), std::move(*piece.result->mutable_emulation()));
   }
-  SEAM_ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
-  SEAM_ASSIGN_OR_RETURN(const auto emulator, converter_.OpenEmulator(settings_, scratch.path()));
-  SEAM_ASSIGN_OR_RETURN(const QuantizationCost cost,
-                        MeasureQuantization(emulated, *emulator, context_.cpu, context_.samples));
-  return RecordQuantizationCost(cost, packed_);
+  return emulated;
 }
 
 }  // namespace

@@ -23,20 +23,25 @@ namespace seam {
 struct ConversionContext {
   const Target& target;
   const ConvertOptions& options;
-  std::span<const Path> samples;
+  std::span<const Path> samples;  // To calibrate on.
   Toolchain& toolchain;
   Device& cpu;
   std::function<void(absl::string_view)> progress;
+  Precisions widened;        // By the segments' own nodes. The options' go before these.
+  std::string nv12_input;  // The image that the device is to take as NV12, if there is one.
 };
 
 // It has either a converted bundle or refusals.
 struct ConversionOutcome {
-  // For an int8 target with an emulator, its plan has the accuracy of each output.
   std::optional<Packed> converted;
+  // The same with each file's emulation in its place, if the converter gives those.
+  std::optional<Bundle> emulated;
+  Precisions precisions;  // All that the converter was asked for, by the segments' nodes.
+  std::vector<std::string> narrowed_nodes;
   std::vector<conversion::Result> refusals;  // Each names nodes, or an older opset.
 };
 
-// The last stage of packing: calibrates, and converts every variant of every device step.
+// Calibrates, and converts every variant of every device step.
 absl::StatusOr<ConversionOutcome> ConvertBundle(Packed packed, const ConversionContext& context);
 
 }  // namespace seam

@@ -54,7 +54,8 @@ ConversionJob PrefixOf(const ConversionJob& job, int count, Device& cpu) {
   ConversionJob part{.graph = FirstNodes(job.graph, count, cpu),
                      .shapes = job.shapes,
                      .range = job.range,
-                     .takes_pixels = job.takes_pixels};
+                     .takes_pixels = job.takes_pixels,
+                     .nv12 = job.nv12};
   if (job.calibration.empty()) return part;
   NamedValues& sample = part.calibration.emplace_back(job.calibration.front());
   std::erase_if(sample, [&](const NamedValue& input) {
@@ -111,6 +112,7 @@ std::string Toolchain::CacheKey(const ConversionJob& job, const ConverterSetting
   for (const auto& [node, precision] : settings.precisions)
     absl::StrAppend(&key, node, "=", NameOf(precision), "\n");
   absl::StrAppend(&key, Sha256(job.graph.SerializeAsString()), job.range, job.takes_pixels);
+  if (job.nv12) key += job.nv12->SerializeAsString();
   for (const InputShapes& shapes : job.shapes) {
     for (const auto& [input, shape] : shapes) key += ShapeToString(shape);
   }

@@ -1,4 +1,8 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -7,14 +11,17 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "drivers/registry/registry.h"
 #include "proto/report.pb.h"
 #include "proto/seam.pb.h"
 #include "runtime/base/files.h"
+#include "runtime/base/machine.h"
 #include "runtime/base/status.h"
 #include "runtime/cases/cases.h"
 #include "runtime/pack/pack.h"
+#include "runtime/pack/precision/rank_layers.h"
 #include "runtime/tensor/value.h"
-#include "runtime/verify/verifier.h"
+#include "runtime/verify/summary.h"
 #include "service/cli/commands/commands.h"
 #include "service/cli/commands/endpoint.h"
 #include "service/cli/commands/output.h"
@@ -41,12 +48,16 @@ class Bisection {
     if (packing_.options.samples.empty()) packing_.options.samples = arguments.cases;
     packing_.options.keep_crumbs = true;  // A small piece must stay on the device.
     packing_.options.check = false;
+    packing_.conversion.goal.is_sought = false;
+    packing_.options.progress = PrintProgress;
   }
 
   absl::StatusOr<report::Verification> Run() {
     SEAM_RETURN_IF_ERROR(RecordReferences());
     SEAM_ASSIGN_OR_RETURN(Round last, Try());
     if (last.blamed.empty()) return last.verification;
+    SEAM_ASSIGN_OR_RETURN(const bool is_explained, BlameRounding(last));
+    if (is_explained) return last.verification;
     std::erase_if(cases_, [&](const auto& entry) { return entry.first != last.failing_case; });
     std::set<std::string> tried;
     while (true) {
@@ -75,7 +86,32 @@ class Bisection {
     std::string blamed;
     std::string layers;
     std::vector<std::string> inside;  // The blamed step's hidden tensors.
+    double quantized_error = 0;       // What `pack` measured: the relative L2 of the worst output.
   };
+
+  // Cuts cannot find what many layers' rounding adds up to, but a simulation can rank them at once.
+  absl::StatusOr<bool> BlameRounding(Round& round) const {
+    constexpr size_t kListed = 10;
+    constexpr double kShareToExplain = 0.3;
+    SEAM_ASSIGN_OR_RETURN(const Target* target, FindTarget(packing_.target));
+    if (target->precision != Precision::kInt8 || round.quantized_error == 0) return false;
+    SEAM_ASSIGN_OR_RETURN(const Packed packed, PackFiles(packing_, packing_.options, /*convert=*/false));
+    SEAM_ASSIGN_OR_RETURN(const auto cpu, OpenDevice("cpu", {.cpu_threads_per_call = AvailableCores()}));
+    SEAM_ASSIGN_OR_RETURN(const std::vector<report::Suspect> suspects,
+                          RankLayers(packed, *target, {&paths_.at(round.failing_case), 1}, *cpu, PrintProgress));
+    double squares = 0;
+    for (const report::Suspect& suspect : suspects) squares += suspect.relative_l2() * suspect.relative_l2();
+    double on_device = 0;
+    for (const report::Tensor& tensor : round.verification.cases().rbegin()->tensors())
+      on_device = std::max(on_device, tensor.relative_l2());
+    if (std::min(std::sqrt(squares), round.quantized_error) < kShareToExplain * on_device) return false;
+    for (const report::Suspect& suspect : std::span(suspects).first(std::min(suspects.size(), kListed)))
+      *round.verification.add_suspects() = suspect;
+    round.verification.set_failure(absl::StrCat(
+        "The error is that of quantisation, most of all in '", suspects.front().node(),
+        "'. seam pack widens such layers, unless --accuracy is off"));
+    return true;
+  }
 
   absl::Status RecordReferences() {
     SEAM_ASSIGN_OR_RETURN(const auto original,
@@ -86,6 +122,7 @@ class Bisection {
       SEAM_ASSIGN_OR_RETURN(Case found, ReadCase(path, original->interface()));
       SEAM_ASSIGN_OR_RETURN(NamedValues references,
                             Annotate(original->Record(found.inputs), path.string()));
+      paths_[all.NameOf(path)] = path;
       cases_.emplace_back(all.NameOf(path), Case{std::move(found.inputs), std::move(references)});
     }
     return absl::OkStatus();
@@ -100,10 +137,13 @@ class Bisection {
     SEAM_ASSIGN_OR_RETURN(const auto endpoint, Endpoint::Open(where));
     Round round;
     round.verification.set_model(ModelName(arguments_.model));
+    for (const report::Plan::Accuracy& output : packed.plan.accuracy())
+      round.quantized_error = std::max(round.quantized_error, output.relative_l2());
+    Summarizer summarizer(round.verification, /*keeps_details=*/true);
     for (const auto& [name, references] : cases_) {
-      report::Case& result = *round.verification.add_cases();
-      SEAM_ASSIGN_OR_RETURN(result, endpoint->Verify(references, criteria_));
+      SEAM_ASSIGN_OR_RETURN(report::Case result, endpoint->Verify(references, criteria_));
       result.set_name(name);
+      summarizer.Add(result);
       const report::Plan::Step* step = FindPlanStep(packed.plan.steps(), result.blamed_step());
       if (step == nullptr) continue;
       round.failing_case = name;
@@ -125,6 +165,7 @@ class Bisection {
   const report::Criteria& criteria_;
   PackArguments packing_;
   std::vector<std::pair<std::string, Case>> cases_;
+  std::map<std::string, Path> paths_;
 };
 
 }  // namespace

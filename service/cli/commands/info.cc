@@ -9,6 +9,7 @@
 #include "proto/seam.pb.h"
 #include "service/cli/commands/commands.h"
 #include "service/cli/commands/output.h"
+#include "service/cli/commands/plan_view.h"
 #include "service/core/describe.h"
 #include "service/grpc/client/client.h"
 
@@ -54,6 +55,11 @@ void AddStepRows(const google::protobuf::RepeatedPtrField<manifest::Step>& steps
                       largest.vendor_cpu_ops_size(), " on the vendor's CPU");
     }
     rows.push_back({indent + step.name(), kind, "-> " + OriginalNames(StepOutputs(step))});
+    for (const manifest::Variant& variant : segment.variants()) {
+      const std::string cost = DescribeVariant(variant.estimated_microseconds(), variant.vendor_cpu_ops());
+      if (!cost.empty())
+        rows.push_back({"", "  " + absl::StrJoin(SizesOf(variant), " ", absl::PairFormatter("=")), cost});
+    }
     for (const manifest::Body* body :
          {&step.loop().body(), &step.scan().body(), &step.if_().then(), &step.if_().else_()}) {
       AddStepRows(body->steps(), indent + "  ", rows);

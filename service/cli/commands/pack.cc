@@ -38,6 +38,8 @@ absl::StatusOr<Packed> WrapFiles(const PackArguments& arguments, const PackOptio
   return packed;
 }
 
+bool IsConfig(const Path& path) { return path.extension() == ".yaml" || path.extension() == ".yml"; }
+
 absl::Status RefuseBareWeights(const Path& path) {
   for (const Driver& driver : AllDrivers()) {
     if (std::ranges::count(driver.weight_extensions, path.extension().string()) > 0)
@@ -64,8 +66,15 @@ absl::StatusOr<ConvertOptions> OptionsForDriver(ConvertOptions conversion, const
   return conversion;
 }
 
+bool ReadsImageOf(const onnx::ModelProto& post, const onnx::ModelProto& model) {
+  return std::ranges::any_of(model.graph().input(), [&](const onnx::ValueInfoProto& input) {
+    return input.type().tensor_type().shape().dim_size() == 4 &&
+           std::ranges::count(post.graph().input(), input.name(), &onnx::ValueInfoProto::name) > 0;
+  });
+}
+
 absl::StatusOr<Packed> PackOnnx(const PackArguments& arguments, const PackOptions& options,
-                                bool convert, Device& cpu) {
+                                const std::optional<onnx::ModelProto>& post, bool convert, Device& cpu) {
   if (!arguments.wrapping.empty())
     return InvalidArgument(
         "--rows, --pad-axis and --pad-value are for a vendor's converted files; of an ONNX file "
@@ -79,8 +88,9 @@ absl::StatusOr<Packed> PackOnnx(const PackArguments& arguments, const PackOption
   const std::string file = arguments.models.front().string();
   if (!convert || options.target->is_cpu())
     return Annotate(Pack(std::move(model), options, cpu), file);
-  SEAM_ASSIGN_OR_RETURN(const ConvertOptions conversion,
+  SEAM_ASSIGN_OR_RETURN(ConvertOptions conversion,
                         OptionsForDriver(arguments.conversion, *options.target));
+  if (post && ReadsImageOf(*post, model)) conversion.allows_nv12 = false;
   return Annotate(PackAndConvert(model, options, conversion, cpu), file);
 }
 
@@ -121,10 +131,46 @@ absl::Status ShowPlan(const PackArguments& arguments, const report::Plan& plan) 
   return absl::OkStatus();
 }
 
+// The flags go before the file.
+absl::StatusOr<Packed> PackByConfig(PackArguments arguments, PackOptions options, bool convert) {
+  const Path file = arguments.models.front();
+  const Driver& driver = *std::ranges::find_if(AllDrivers(), [](const Driver& one) { return one.read_config != nullptr; });
+  SEAM_ASSIGN_OR_RETURN(const TemporaryFolder samples, MakeScratchFolder());
+  SEAM_ASSIGN_OR_RETURN(VendorConfig config, Annotate(driver.read_config(file, samples.path()), file.string()));
+  if (IsConfig(config.model)) return InvalidArgument(file.string(), " names no ONNX file");
+  arguments.models.front() = config.model;
+  if (arguments.target.empty()) arguments.target = config.target;
+  if (options.samples.empty()) options.samples = config.options.samples;
+  if (!options.image.format) options.image = config.options.image;
+  options.fixed.merge(config.options.fixed);
+  arguments.conversion.settings.precisions.merge(config.settings.precisions);
+  arguments.conversion.settings.tool_options.merge(config.settings.tool_options);
+  if (!config.takes_nv12) arguments.conversion.allows_nv12 = false;
+  SEAM_ASSIGN_OR_RETURN(Packed packed, PackFiles(arguments, std::move(options), convert));
+  if (!config.dropped_keys.empty()) {
+    packed.plan.add_warnings(absl::StrCat("These keys of ", file.filename().string(), " are not carried over: ",
+                                          absl::StrJoin(config.dropped_keys, ", ")));
+  }
+  return packed;
+}
+
+absl::Status DeclareOutputKinds(const PackOptions& options, manifest::Manifest& manifest) {
+  SEAM_ASSIGN_OR_RETURN(const Interface inner, Interface::Parse(manifest));
+  SEAM_ASSIGN_OR_RETURN(const Interface outer, Interface::ParseOuter(manifest));
+  for (const auto& [name, kind] : options.output_kinds) {
+    if (std::ranges::count(inner.outputs, name, &ValueSpec::name) + std::ranges::count(outer.outputs, name, &ValueSpec::name) == 0)
+      return InvalidArgument("--output-kind ", name, ": the model gives ", QuotedNames(outer.outputs));
+    (*manifest.mutable_output_kinds())[name] = kind;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Packed> PackFiles(const PackArguments& arguments, PackOptions options,
                                  bool convert) {
+  if (IsConfig(arguments.models.front())) return PackByConfig(arguments, std::move(options), convert);
+  if (arguments.target.empty()) return InvalidArgument("--target is required");
   SEAM_ASSIGN_OR_RETURN(const Target* known, FindTarget(arguments.target));
   Target target = *known;
   if (!known->is_cpu()) {
@@ -141,10 +187,11 @@ absl::StatusOr<Packed> PackFiles(const PackArguments& arguments, PackOptions opt
   const Driver* driver = DriverOfFile(ConvertedFile::Parse(arguments.models.front()).path);
   SEAM_ASSIGN_OR_RETURN(Packed packed, driver != nullptr
                                            ? WrapFiles(arguments, options, *driver)
-                                           : PackOnnx(arguments, options, convert, *cpu));
+                                           : PackOnnx(arguments, options, post, convert, *cpu));
   if (post)
     SEAM_RETURN_IF_ERROR(
         Annotate(AppendPost(*std::move(post), *cpu, packed), arguments.post.string()));
+  SEAM_RETURN_IF_ERROR(DeclareOutputKinds(options, packed.bundle.manifest()));
   if (!arguments.labels.empty())
     SEAM_RETURN_IF_ERROR(AddLabels(arguments.labels, packed.bundle.manifest()));
   for (const manifest::ValueInfo& input : packed.bundle.manifest().inputs()) {

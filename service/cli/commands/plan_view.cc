@@ -48,7 +48,7 @@ void PrintLayers(absl::string_view title,
   if (!layers.empty()) PrintLine(title);
   std::map<std::string, std::vector<std::string>> groups;
   for (const report::Plan::Layer& layer : layers)
-    groups[absl::StrCat(layer.op(), ": ", layer.reason())].push_back(layer.name());
+    groups[layer.op().empty() ? layer.reason() : absl::StrCat(layer.op(), ": ", layer.reason())].push_back(layer.name());
   for (const auto& [heading, names] : groups) {
     PrintLine("  " + heading);
     std::string line;
@@ -174,7 +174,25 @@ void AddDotSteps(const PlanSteps& steps, std::map<std::string, std::string>& mak
   }
 }
 
+void PrintVariants(const report::Plan& plan) {
+  if (plan.variants().empty()) return;
+  PrintLine(absl::StrFormat("\nConverted files, which take %.1f MB of the device's memory", plan.device_bytes() / 1e6));
+  std::vector<std::vector<std::string>> rows;
+  for (const report::Plan::Variant& variant : plan.variants())
+    rows.push_back({variant.file(), variant.sizes(), DescribeVariant(variant.estimated_microseconds(), variant.vendor_cpu_ops())});
+  PrintTable(rows);
+}
+
 }  // namespace
+
+std::string DescribeVariant(double microseconds, const google::protobuf::RepeatedPtrField<std::string>& vendor_cpu_ops) {
+  std::vector<std::string> parts;
+  if (microseconds > 0) parts.push_back(absl::StrFormat("%.0f us by the compiler's estimate", microseconds));
+  std::map<std::string, int> counts;
+  for (const std::string& op : vendor_cpu_ops) ++counts[op];
+  if (!counts.empty()) parts.push_back("on the vendor's CPU: " + absl::StrJoin(counts, ", ", absl::PairFormatter(" x")));
+  return absl::StrJoin(parts, "; ");
+}
 
 void PrintPlan(const report::Plan& plan, bool lists_all) {
   constexpr int kMostCauses = 4;
@@ -184,6 +202,7 @@ void PrintPlan(const report::Plan& plan, bool lists_all) {
   if (lists_all) {
     PrintLayers("\nOn the CPU", plan.fallbacks());
     PrintLayers("\nRewritten", plan.rewrites());
+    PrintLayers("\nWidened", plan.widened());
   } else {
     PrintRewrites(plan);
   }
@@ -193,6 +212,7 @@ void PrintPlan(const report::Plan& plan, bool lists_all) {
   for (const std::string& line : plan.inputs()) PrintLine("  " + line);
   if (!plan.conversion().empty()) PrintLine("\nConversion");
   for (const std::string& line : plan.conversion()) PrintLine("  " + line);
+  PrintVariants(plan);
   for (const std::string& warning : plan.warnings()) PrintLine("\n" + warning);
 }
 

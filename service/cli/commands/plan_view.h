@@ -15,6 +15,9 @@ void PrintPlan(const report::Plan& plan, bool lists_all);
 // Needs Graphviz's `dot`.
 absl::Status DrawPlan(const report::Plan& plan, const Path& svg);
 
+// A converted file's estimated time and its nodes on the vendor's CPU, as far as it has them.
+std::string DescribeVariant(double microseconds, const google::protobuf::RepeatedPtrField<std::string>& vendor_cpu_ops);
+
 }  // namespace seam
 
 #endif  // SEAM_SERVICE_CLI_COMMANDS_PLAN_VIEW_H_

@@ -15,6 +15,7 @@
 #include "runtime/base/status.h"
 #include "runtime/bundle/value_spec.h"
 #include "runtime/cases/cases.h"
+#include "runtime/graph/ir/graph.h"
 #include "runtime/graph/options/declare_image.h"
 #include "runtime/pack/pack.h"
 #include "runtime/tensor/value.h"
@@ -43,14 +44,35 @@ absl::StatusOr<std::vector<std::string>> NamesOfCases(const FoundCases& samples)
   return names;
 }
 
+bool IsProven(const manifest::PaddedAxis& padded) {
+  return padded.basis() == manifest::PaddedAxis::STRUCTURE || padded.basis() == manifest::PaddedAxis::MASKS;
+}
+
 // Whether a run gives the answers of the model that the bundle was packed from.
 bool AnswersAsTheOriginal(const v1::DescribeResponse::Model& model) {
-  const auto is_proven = [](const manifest::PaddedAxis& padded) {
-    return padded.basis() == manifest::PaddedAxis::STRUCTURE ||
-           padded.basis() == manifest::PaddedAxis::MASKS;
-  };
-  return model.device() == "cpu" &&
-         std::ranges::all_of(model.manifest().batching().padded_axes(), is_proven);
+  return model.device() == "cpu" && std::ranges::all_of(model.manifest().batching().padded_axes(), IsProven);
+}
+
+// Unless a device is named, a bundle that has its graphs runs them in float, without the padding
+// that would change its answers.
+absl::StatusOr<std::unique_ptr<Endpoint>> OpenToRecord(const RecordArguments& arguments) {
+  if (!arguments.server.empty() || !arguments.engine.device.empty() || !Bundle::IsBundle(arguments.model))
+    return Endpoint::Open(arguments);
+  SEAM_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(arguments.model));
+  std::set<std::string> unproven;
+  EraseIf(*bundle.manifest().mutable_batching()->mutable_padded_axes(), [&](const manifest::PaddedAxis& padded) {
+    return !IsProven(padded) && unproven.insert(padded.axis()).second;
+  });
+  bool has_graphs = true;
+  ForEachStep(*bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
+    if (!step.has_device()) return;
+    if (step.device().onnx().empty()) has_graphs = false;
+    EraseIf(*step.mutable_device()->mutable_padded_axes(), [&](const std::string& axis) { return unproven.contains(axis); });
+  });
+  if (!has_graphs) return Endpoint::Open(arguments);
+  EngineOptions on_cpu = arguments.engine;
+  on_cpu.device = "cpu";
+  return Endpoint::Open(ModelName(arguments.model), bundle, on_cpu);
 }
 
 absl::Status CheckRecordable(const Path& folder) {
@@ -81,7 +103,7 @@ absl::Status RecordCommand(const RecordArguments& arguments) {
   SEAM_ASSIGN_OR_RETURN(const auto endpoint,
                         original
                             ? OpenOriginal({arguments.model}, arguments.samples, arguments.image)
-                            : Endpoint::Open(arguments));
+                            : OpenToRecord(arguments));
   SEAM_ASSIGN_OR_RETURN(const v1::DescribeResponse::Model model, endpoint->Describe());
   SEAM_ASSIGN_OR_RETURN(const FoundCases found,
                         FindCases(arguments.samples, endpoint->interface()));

@@ -16,6 +16,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "runtime/base/text.h"
+#include "runtime/bundle/image_inputs.h"
 #include "runtime/bundle/labels.h"
 #include "runtime/cases/value_files.h"
 #include "runtime/io/npy.h"
@@ -35,10 +36,13 @@ absl::StatusOr<NamedValues> ReadInputArgument(const std::string& argument,
     const std::string given = argument.substr(spec.name.size() + 1);
     const bool literal =
         !Exists(given) && !given.empty() && (given[0] == '[' || TextTensor::Parse(given).ok());
+    std::vector<Geometry> pictures;
     SEAM_ASSIGN_OR_RETURN(const Value read, literal ? Annotate(ParseLiteral(given, spec), argument)
-                                                    : ReadValueFile(given, spec));
+                                                    : ReadValueFile(given, spec, &pictures));
     SEAM_ASSIGN_OR_RETURN(Value value, Annotate(InTypeOf(read, spec), given));
-    return NamedValues{{spec.name, std::move(value)}};
+    NamedValues values = {{spec.name, std::move(value)}};
+    AddGeometry(pictures, interface, values);
+    return values;
   }
   if (const size_t equals = argument.find('='); equals != std::string::npos && !Exists(argument)) {
     const std::string name = argument.substr(0, equals);

@@ -8,101 +8,28 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "proto/reference.pb.h"
 #include "proto/report.pb.h"
 #include "proto/seam.pb.h"
 #include "runtime/base/files.h"
-#include "runtime/base/process.h"
 #include "runtime/base/status.h"
 #include "runtime/base/text.h"
+#include "runtime/capture/value_names.h"
 #include "runtime/cases/cases.h"
+#include "runtime/cases/value_files.h"
+#include "runtime/compare/noise.h"
 #include "runtime/verify/baseline.h"
 #include "runtime/verify/pages.h"
-#include "runtime/verify/verifier.h"
+#include "runtime/verify/summary.h"
 #include "service/cli/commands/commands.h"
 #include "service/cli/commands/endpoint.h"
 #include "service/cli/commands/output.h"
+#include "service/cli/commands/verification_view.h"
 #include "service/core/engine.h"
 
 namespace seam {
 
 namespace {
-
-std::vector<std::string> TensorRow(const std::string& case_name, const report::Tensor& tensor) {
-  const auto number = [](const report::Tensor& of, double value) {
-    return of.measured() ? absl::StrFormat("%.2e", value) : "-";
-  };
-  std::string verdict = "ok";
-  if (!tensor.passed()) {
-    verdict = "FAILED";
-  } else if (tensor.changed_decisions() > 0) {
-    verdict = absl::StrCat(tensor.changed_decisions(), " changed");
-  }
-  return {case_name,
-          tensor.name(),
-          tensor.step(),
-          tensor.shape(),
-          number(tensor, tensor.max_abs()),
-          number(tensor, tensor.mean_abs()),
-          number(tensor, tensor.relative_l2()),
-          number(tensor.own(), tensor.own().relative_l2()),
-          tensor.measured() ? absl::StrFormat("%.6f", tensor.cosine()) : "-",
-          verdict};
-}
-
-void PrintTensors(const report::Verification& verification) {
-  constexpr int kMaxRows = 40;  // Of each case, beside its first failures.
-  std::vector<std::vector<std::string>> rows = {{"case", "tensor", "step", "shape", "max abs",
-                                                 "mean abs", "rel L2", "own", "cosine", "verdict"}};
-  for (const report::Case& result : verification.cases()) {
-    int shown = 0;
-    int failures = 0;
-    for (const report::Tensor& tensor : result.tensors()) {
-      const bool is_last = &tensor == &*result.tensors().rbegin();
-      if (!tensor.passed()) ++failures;
-      const bool has_room = tensor.passed() ? shown < kMaxRows : failures <= kMaxRows / 2;
-      if (!has_room && !is_last) continue;
-      rows.push_back(TensorRow(result.name(), tensor));
-      ++shown;
-    }
-    if (shown < result.tensors_size())
-      rows.push_back({result.name(), absl::StrCat("and ", result.tensors_size() - shown, " more")});
-  }
-  if (rows.size() > 1) PrintTable(rows);
-}
-
-void PrintHidden(const report::Case& result) {
-  if (result.hidden().empty()) return;
-  std::vector<std::string> inside;
-  for (const report::Case::Hidden& hidden : result.hidden()) {
-    if (!hidden.step().empty() &&
-        (result.blamed_step().empty() || hidden.step() == result.blamed_step()))
-      inside.push_back(hidden.name());
-  }
-  PrintLine(absl::StrCat(
-      result.hidden_size(), " references are hidden inside steps, and were not compared",
-      inside.empty() ? ""
-                     : ". To expose one, pack with --cut " + ShellWord(inside[inside.size() / 2])));
-}
-
-void PrintVerification(const report::Verification& verification) {
-  PrintVerdict(Headline(verification), verification.passed());
-  if (!verification.failure().empty()) PrintLine(verification.failure());
-  if (!verification.device_check().empty()) PrintLine(verification.device_check());
-  if (verification.cases().empty()) return;
-  for (const report::Case& result : verification.cases()) {
-    for (const std::string& finding : Findings(result))
-      PrintLine(absl::StrCat("Case ", result.name(), ": ", finding));
-  }
-  PrintTensors(verification);
-  const auto failed = std::ranges::find(verification.cases(), false, &report::Case::passed);
-  const report::Case& example =
-      failed == verification.cases().end() ? verification.cases(0) : *failed;
-  PrintHidden(example);
-  PrintLine(absl::StrCat("Bundle ", verification.bundle_sha256().substr(0, 12), " on ",
-                         verification.runtime(), ", against ", example.references()));
-}
 
 bool FailsInInt8(const report::Case& result) {
   return std::ranges::any_of(result.tensors(), [](const report::Tensor& tensor) {
@@ -113,10 +40,11 @@ bool FailsInInt8(const report::Case& result) {
 absl::Status VerifyStoredAnswers(Endpoint& endpoint, const v1::DescribeResponse::Model& model,
                                  const report::Criteria& criteria,
                                  report::Verification& verification) {
+  Summarizer summarizer(verification, /*keeps_details=*/true);
   for (int i = 0; i < model.manifest().answers_size(); ++i) {
     SEAM_ASSIGN_OR_RETURN(report::Case result, endpoint.VerifyStored(i, criteria));
     result.set_name(model.manifest().answers(i));
-    *verification.add_cases() = std::move(result);
+    summarizer.Add(std::move(result));
   }
   return absl::OkStatus();
 }
@@ -132,11 +60,35 @@ absl::StatusOr<std::string> CheckDevice(Endpoint& endpoint) {
   return "The device gives the bundle's stored answers, so suspect quantisation or the references";
 }
 
-absl::Status VerifyCases(const ModelArguments& where, const Path& cases,
-                         const report::Criteria& criteria, report::Verification& verification) {
+// Without measurements, a quiet case is held to the range of the whole set.
+absl::Status AddRanges(const FoundCases& found, const Interface& interface, const manifest::Manifest& manifest,
+                       report::Criteria& criteria) {
+  const auto has_range = [](const manifest::Noise& noise) { return noise.range() > 0; };
+  if (found.paths.size() < 2 || (std::ranges::any_of(manifest.noise(), has_range) && !manifest.has_post()))
+    return absl::OkStatus();
+  NoiseMeter meter;
+  for (const Path& path : found.paths) {
+    SEAM_ASSIGN_OR_RETURN(const Case one, ReadCase(path, interface));
+    for (const auto& [name, value] : one.references) meter.AddReference(std::string(WithoutTrips(name)), value);
+  }
+  for (manifest::Noise& range : meter.Ranges()) *criteria.add_ranges() = std::move(range);
+  return absl::OkStatus();
+}
+
+void ReportPassedOver(const FoundCases& found, report::Verification& verification) {
+  const auto first = std::ranges::find_if(found.passed_over, IsValueFile);
+  if (first == found.passed_over.end()) return;
+  verification.add_not_checked(absl::StrCat(std::ranges::count_if(found.passed_over, IsValueFile),
+                                            " files of tensors that belong to no case, such as ",
+                                            Printable(first->lexically_relative(found.root).string())));
+}
+
+absl::Status VerifyCases(const ModelArguments& where, const VerifyArguments& arguments,
+                         report::Criteria criteria, report::Verification& verification) {
+  const Path& cases = arguments.cases;
   SEAM_ASSIGN_OR_RETURN(const auto endpoint, Endpoint::Open(where));
+  SEAM_ASSIGN_OR_RETURN(const v1::DescribeResponse::Model model, endpoint->Describe());
   if (cases.empty()) {
-    SEAM_ASSIGN_OR_RETURN(const v1::DescribeResponse::Model model, endpoint->Describe());
     if (model.manifest().answers().empty() ||
         (model.device() == "cpu" && !criteria.against_cpu())) {
       return InvalidArgument(
@@ -146,13 +98,17 @@ absl::Status VerifyCases(const ModelArguments& where, const Path& cases,
     return VerifyStoredAnswers(*endpoint, model, criteria, verification);
   }
   SEAM_ASSIGN_OR_RETURN(const FoundCases found, FindAndCountCases(cases, endpoint->interface()));
+  ReportPassedOver(found, verification);
+  if (model.device() != "cpu") SEAM_RETURN_IF_ERROR(AddRanges(found, endpoint->interface(), model.manifest(), criteria));
+  const bool keeps_details = arguments.json || !arguments.html.empty() || !arguments.baseline.empty() || !arguments.save_baseline.empty();
+  Summarizer summarizer(verification, keeps_details);
   for (const Path& path : found.paths) {
     PrintProgress(absl::StrCat("case ", verification.cases_size() + 1, " of ", found.paths.size(),
                                ": ", found.NameOf(path)));
     SEAM_ASSIGN_OR_RETURN(Case to_verify, ReadCase(path, endpoint->interface()));
     SEAM_ASSIGN_OR_RETURN(report::Case result, endpoint->Verify(std::move(to_verify), criteria));
     result.set_name(Printable(found.NameOf(path)));
-    *verification.add_cases() = std::move(result);
+    summarizer.Add(std::move(result));
   }
   if (std::ranges::any_of(verification.cases(), FailsInInt8)) {
     // An error here must not cost the results above.
@@ -180,7 +136,7 @@ absl::StatusOr<std::vector<report::Verification>> VerifyBoards(const VerifyArgum
     boards[i].set_model(where.server.empty() ? ModelName(where.model) : where.model);
     outcomes.push_back(std::async(
         boards.size() == 1 ? std::launch::deferred : std::launch::async,
-        [&, where, i] { return VerifyCases(where, arguments.cases, criteria, boards[i]); }));
+        [&, where, i] { return VerifyCases(where, arguments, criteria, boards[i]); }));
   }
   for (size_t i = 0; i < boards.size(); ++i) {
     const absl::Status status = outcomes[i].get();
@@ -199,6 +155,8 @@ absl::StatusOr<std::vector<report::Verification>> VerifyBoards(const VerifyArgum
 
 absl::StatusOr<bool> VerifyCommand(const VerifyArguments& arguments) {
   report::Criteria criteria = arguments.criteria;
+  const auto& kinds = arguments.packing.options.output_kinds;
+  criteria.mutable_output_kinds()->insert(kinds.begin(), kinds.end());
   criteria.set_timed(!arguments.save_baseline.empty() || arguments.max_slowdown > 0);
   if (arguments.servers.size() > 1 && !arguments.save_baseline.empty())
     return InvalidArgument("a baseline is saved from one server");

@@ -163,6 +163,34 @@ absl::Status ParsePrecision(absl::string_view text, ConverterSettings& settings)
   return InvalidArgument("expected ", kExpected);
 }
 
+absl::Status ParseAccuracy(absl::string_view text, AccuracyGoal& goal) {
+  constexpr char kExpected[] = "off, or l2:ERROR,kept:SHARE with each between 0 and 1";
+  goal.is_sought = text != "off";
+  if (!goal.is_sought) return absl::OkStatus();
+  for (const absl::string_view part : absl::StrSplit(text, ',')) {
+    SEAM_ASSIGN_OR_RETURN(const Assignment entry, SplitAssignment(part, kExpected, ':'));
+    double& number = entry.name == "l2" ? goal.relative_l2 : goal.kept;
+    const bool is_known = entry.name == "l2" || entry.name == "kept";
+    if (!is_known || !absl::SimpleAtod(entry.value, &number) || !(number > 0 && number <= 1))
+      return InvalidArgument("expected ", kExpected);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ParseOutputKind(absl::string_view text, std::map<std::string, manifest::OutputKind>& kinds) {
+  constexpr char kExpected[] = "OUTPUT=classes, text, map, boxes or none; map and boxes may have :THRESHOLD";
+  SEAM_ASSIGN_OR_RETURN(const Assignment output, SplitAssignment(text, kExpected));
+  const std::pair<std::string, std::string> parts = absl::StrSplit(output.value, absl::MaxSplits(':', 1));
+  manifest::OutputKind::Kind kind = manifest::OutputKind::NONE;
+  double threshold = 0;
+  if (!manifest::OutputKind::Kind_Parse(absl::AsciiStrToUpper(parts.first), &kind) ||
+      (!parts.second.empty() && !absl::SimpleAtod(parts.second, &threshold)))
+    return InvalidArgument("expected ", kExpected);
+  kinds[output.name].set_kind(kind);
+  if (!parts.second.empty()) kinds[output.name].set_threshold(threshold);
+  return absl::OkStatus();
+}
+
 absl::Status ParseTolerance(absl::string_view text, report::Criteria& criteria) {
   constexpr char kExpected[] =
       "TENSOR=KEY:VALUE,... with keys among abs, rel, peak, l2 and channel";

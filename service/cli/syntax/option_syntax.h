@@ -13,6 +13,7 @@
 #include "runtime/bundle/interface.h"
 #include "runtime/converter/converter.h"
 #include "runtime/graph/options/pack_options.h"
+#include "runtime/pack/precision/accuracy_goal.h"
 #include "runtime/pack/wrap.h"
 
 // The values of flags, from their text to the library's types. Each function reads one occurrence
@@ -49,6 +50,12 @@ absl::Status ParseToolOption(absl::string_view text, ConverterSettings& settings
 
 // NODE=int16  NODE=fp32
 absl::Status ParsePrecision(absl::string_view text, ConverterSettings& settings);
+
+// off  l2:0.1  l2:0.1,kept:0.99
+absl::Status ParseAccuracy(absl::string_view text, AccuracyGoal& goal);
+
+// logits=text  head=boxes:0.4  features=none
+absl::Status ParseOutputKind(absl::string_view text, std::map<std::string, manifest::OutputKind>& kinds);
 
 // scores=peak:0.1,l2:0.2
 absl::Status ParseTolerance(absl::string_view text, report::Criteria& criteria);

@@ -17,6 +17,8 @@ std::string FlagOf(Setting setting) {
   switch (setting) {
     case Setting::kAcceptedPadding:
       return "--pad";
+    case Setting::kAccuracy:
+      return "--accuracy";
     case Setting::kBuckets:
       return "--dim";
     case Setting::kConverterCommand:
@@ -63,6 +65,8 @@ std::string FlagOf(Setting setting) {
       return "--no-convert";
     case Setting::kNodePrecision:
       return "--precision";
+    case Setting::kOutputKinds:
+      return "--output-kind";
     case Setting::kOversize:
       return "--oversize";
     case Setting::kSamples:

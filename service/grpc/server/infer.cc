@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "runtime/base/text.h"
 #include "runtime/bundle/labels.h"
@@ -50,6 +51,11 @@ bool IsSet(const inference::InferParameter& value) {
 
 absl::Status DecodeParameters(const Parameters& parameters, const Clock& clock, Request& request) {
   for (const auto& [key, value] : parameters) {
+    if (key == "seam_frame_format") {
+      if (manifest::Image::Format_Parse(absl::AsciiStrToUpper(value.string_param()), &request.frames.emplace()))
+        continue;
+      return InvalidArgument("the parameter '", key, "' must be nv12, rgb, bgr or gray");
+    }
     const bool is_reserved = key.starts_with("triton_") || key.starts_with("seam_");
     if (is_reserved && key != "triton_enable_empty_final_response")
       return InvalidArgument("the parameter '", key, "' is not known");

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "runtime/verify/summary.h"
 #include "runtime/verify/verifier.h"
 #include "tests/support/models.h"
 

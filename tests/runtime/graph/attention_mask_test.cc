@@ -41,7 +41,8 @@ TEST(AttentionMasks, KeepEveryRowAndLeaveNoLargeConstant) {
       const Packed packed = PackUnchecked(target, model);
       SCOPED_TRACE(absl::StrCat(target, " ", masking, " ", Outline(packed.plan)));
       EXPECT_THAT(Outline(packed.plan), testing::Not(testing::HasSubstr("IsNaN")));
-      EXPECT_EQ(packed.plan.steps_size(), 1);
+      EXPECT_EQ(std::ranges::count(packed.plan.steps(), "device", &report::Plan::Step::kind), 1);
+      EXPECT_EQ(packed.plan.device_share(), 1);
       EXPECT_LE(LargestConstantOnDevice(packed), target == kReducedTargets[0] ? 24 : 1e4);
       // Large scores defeat a mask that is merely made smaller. The last row is fully masked.
       for (const double deviation : {0.5, 8.0}) {

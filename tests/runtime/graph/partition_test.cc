@@ -53,7 +53,7 @@ TEST(Partition, ObeysTheUser) {
 TEST(Partition, ShapeArithmeticNeverCrossesASeam) {
   const auto model = OnImages(
       "a = Relu(x) s = Shape(a) f = Flatten(a) b = Shrink(f) c = Reshape(b, s) y = Exp(c)");
-  const Packed packed = Must(PackFor("rdk-x3", model, {.buckets = {{"batch", {1, 4}}}}));
+  const Packed packed = Must(PackFor("rdk-x3", model, {.buckets = {{"batch", {1, 4}}}, .keep_crumbs = true}));
   EXPECT_EQ(Outline(packed.plan), "device(Relu Flatten) cpu(Shrink) device(Reshape Exp)");
   EXPECT_THAT(packed.plan.steps(2).inputs(), testing::ElementsAre("b"));
 }
@@ -119,7 +119,7 @@ TEST(Lowering, KeepsTheMeaningOfWhatChangedBetweenOpsets) {
       "{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}",
       24);
   for (const char* target : {"rdk-x3", "rdk-s100", "ascend-310b"}) {
-    const Packed packed = Must(PackFor(target, model));
+    const Packed packed = Must(PackFor(target, model, {.keep_crumbs = true}));
     ASSERT_THAT(Outline(packed.plan), testing::MatchesRegex("device[^()]*.[^()]*.")) << target;
     EXPECT_EQ(OpsetOf(SegmentOf(packed, "device_0.onnx")), Must(FindTarget(target))->max_opset);
   }

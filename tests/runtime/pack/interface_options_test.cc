@@ -59,7 +59,7 @@ TEST(OpenBatch, IsRefusedWhereRowsWouldMix) {
               IsRefused("ReduceMean 'm' mixes along"));
 }
 
-TEST(PictureSize, GivesTheBucketsAndNeedsNoMasks) {
+TEST(PictureSize, FixesTheAxes) {
   onnx::ModelProto model = ParseModel("g (float[n, 3, h, w] x) => (y) { r = Sigmoid(x) y = Conv<pads = [1, 1, 1, 1]>(r, k) }");
   AddWeights(model, "k", {2, 3, 3, 3});
   const Packed packed = Must(PackFor(
@@ -67,7 +67,7 @@ TEST(PictureSize, GivesTheBucketsAndNeedsNoMasks) {
   EXPECT_EQ(Outline(packed.plan), "device(Sigmoid Conv)");
   EXPECT_THAT(packed.plan.warnings(), testing::IsEmpty());
   const Interface interface = Must(Interface::Parse(packed.bundle.manifest()));
-  EXPECT_EQ(interface.buckets, (Buckets{{"h", {8}}, {"n", {1}}, {"w", {12}}}));
+  EXPECT_EQ(interface.inputs.front().ToString(), "float32[n,3,8,12]");
 }
 
 }  // namespace

@@ -8,6 +8,8 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <chrono>
+#include <cstdlib>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -45,6 +47,11 @@ class Runtime {
                  bool submitted);
   int Submit(void* task, const void* schedule);
   int Wait(void* task, int milliseconds);
+
+  // With SEAM_STANDIN_BPU_MICROSECONDS, a task has the BPU to itself for that long, and a CPU phase
+  // before and after it which may overlap another task's. A caller sleeps until this time, without
+  // the lock. All of a model's tasks then give the answer of its second, to cost no more than that.
+  std::chrono::steady_clock::time_point EndOf(const void* task);
   int ReleaseTask(void* task);
 
   // For tests: "handles", "fail" (the next task), "hang", "resume", "version TEXT", and
@@ -78,6 +85,12 @@ class Runtime {
     std::vector<Operand> outputs;
     bool submitted = false;
     bool done = false;
+    std::chrono::steady_clock::time_point end;
+  };
+
+  struct Answer {
+    int runs = 0;
+    std::vector<std::vector<char>> blocks;
   };
 
   size_t PropertiesSize() const { return abi_.ucp && abi_.max_rank == 8 ? 152 : 176; }
@@ -90,6 +103,7 @@ class Runtime {
   int ReadOperands(const void* tensors, const void* model, bool inputs,
                    std::vector<Operand>& operands);
   int Execute(Task& task);
+  int ExecuteOrRepeat(Task& task);
 
   const Abi abi_;
   std::string version_;
@@ -97,6 +111,9 @@ class Runtime {
   std::map<std::pair<const void*, bool>, std::vector<TensorInfo>> tensors_;
   std::list<Block> blocks_;
   std::list<Task> tasks_;
+  const char* const bpu_microseconds_ = std::getenv("SEAM_STANDIN_BPU_MICROSECONDS");
+  std::chrono::steady_clock::time_point bpu_free_;
+  std::map<const Model*, Answer> answers_;
   bool hung_ = false;
   bool fail_next_ = false;
   std::string violation_;

@@ -1,26 +1,22 @@
-#include "runtime/pack/convert/quantization_cost.h"
+#include "runtime/pack/convert/emulation.h"
 
 #include <algorithm>
-#include <map>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "proto/reference.pb.h"
 #include "runtime/base/status.h"
 #include "runtime/base/work_queue.h"
 #include "runtime/capture/capture.h"
-#include "runtime/compare/compare.h"
+#include "runtime/cases/cases.h"
 #include "runtime/device/device_queue.h"
-#include "runtime/pack/file_difference.h"
 #include "runtime/serve/model.h"
 
 namespace seam {
 namespace {
 
-constexpr size_t kMaxMeasuredSamples = 8;
-constexpr size_t kMaxStoredAnswers = 3;
+constexpr int kMaxStoredAnswers = 3;
 
 // The outputs, and as many other values as are worth their room. A long loop's would swamp a
 // bundle.
@@ -50,8 +46,8 @@ absl::Status StoreAnswers(const Case& answers, Bundle& bundle) {
 
 }  // namespace
 
-absl::StatusOr<QuantizationCost> MeasureQuantization(const Bundle& emulated, Device& emulator,
-                                                     Device& cpu, std::span<const Path> samples) {
+absl::StatusOr<Evaluation> Emulate(const Bundle& emulated, Device& emulator, Device& cpu,
+                                   const TestSet& tests, Bundle& converted) {
   SEAM_ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
   SEAM_RETURN_IF_ERROR(emulated.Write(scratch.path() / "bundle"));
   SEAM_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::Open(scratch.path() / "bundle"));
@@ -61,38 +57,17 @@ absl::StatusOr<QuantizationCost> MeasureQuantization(const Bundle& emulated, Dev
   SEAM_ASSIGN_OR_RETURN(const auto model,
                         Model::Load(bundle, {&cpu, &cpu_thread, &emulator_queue}));
 
-  QuantizationCost cost;
-  std::map<std::string, std::vector<report::Tensor>> runs;
-  for (const Path& path : samples.first(std::min(samples.size(), kMaxMeasuredSamples))) {
-    SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(path, model->interface()));
-    if (!model->rules().Admit(sample.inputs).ok()) continue;  // It is longer than the buckets.
-    const Request request{.inputs = sample.inputs};
-    SEAM_ASSIGN_OR_RETURN(const Response exact, model->SubmitAndWait(OnCpuOnly(request)));
-    SEAM_ASSIGN_OR_RETURN(NamedValues quantized, RecordValues(*model, request));
-    for (const auto& [name, expected] : exact.outputs) {
-      if (const Value* actual = FindValue(quantized, name))
-        runs[name].push_back(Compare(name, *actual, expected, {}));
-    }
+  return tests.Evaluate([&](const NamedValues& inputs) -> absl::StatusOr<NamedValues> {
+    SEAM_ASSIGN_OR_RETURN(NamedValues values, RecordValues(*model, {.inputs = inputs}));
     // Random numbers have no right answer.
-    if (cost.answers.size() == kMaxStoredAnswers || !bundle.manifest().unchecked().empty())
-      continue;
-    Case answers{std::move(sample.inputs), WorthStoring(std::move(quantized), model->interface())};
+    if (converted.manifest().answers_size() == kMaxStoredAnswers || !bundle.manifest().unchecked().empty())
+      return values;
+    Case answers{inputs, WorthStoring(values, model->interface())};
     answers.label.set_origin(reference::Label::COMPILED);
     answers.label.set_source(emulator.info().description);
-    cost.answers.push_back(std::move(answers));
-  }
-  for (const auto& [output, of_output] : runs) cost.outputs.push_back(WorstOf(output, of_output));
-  return cost;
-}
-
-absl::Status RecordQuantizationCost(const QuantizationCost& cost, Packed& packed) {
-  for (const Case& answers : cost.answers)
-    SEAM_RETURN_IF_ERROR(StoreAnswers(answers, packed.bundle));
-  for (const report::Plan::Accuracy& accuracy : cost.outputs) {
-    *packed.plan.add_accuracy() = accuracy;
-    packed.plan.add_conversion("quantised, " + Describe(accuracy));
-  }
-  return absl::OkStatus();
+    SEAM_RETURN_IF_ERROR(StoreAnswers(answers, converted));
+    return values;
+  });
 }
 
 }  // namespace seam

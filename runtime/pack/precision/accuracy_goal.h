@@ -1,0 +1,23 @@
+#ifndef SEAM_RUNTIME_PACK_PRECISION_ACCURACY_GOAL_H_
+#define SEAM_RUNTIME_PACK_PRECISION_ACCURACY_GOAL_H_
+
+#include "proto/report.pb.h"
+
+namespace seam {
+
+// What each output must keep of its float values, over the samples that were held back.
+struct AccuracyGoal {
+  // 1 if the output just meets the goal, and 2 if its errors are twice as large or as many.
+  double ShortfallOf(const report::Plan::Accuracy& output) const;
+
+  // A decision counts as clear if its margin is at least this share of its scale. See TieRule.
+  double ClearMargin() const { return relative_l2 / 2; }
+
+  bool is_sought = true;
+  double relative_l2 = 0.2;  // Of all the samples as one.
+  double kept = 0.9;         // The share of decisions that do not clearly change.
+};
+
+}  // namespace seam
+
+#endif  // SEAM_RUNTIME_PACK_PRECISION_ACCURACY_GOAL_H_

@@ -1,0 +1,206 @@
+#include "runtime/pack/precision/rounding_simulator.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+
+#include "runtime/base/status.h"
+#include "runtime/graph/ir/builder.h"
+#include "runtime/graph/ir/producers.h"
+#include "runtime/graph/partition/schedule.h"
+#include "runtime/graph/passes/working_graph.h"
+#include "runtime/graph/shapes/multiply_adds.h"
+
+namespace seam {
+namespace {
+
+constexpr char kStepsInput[] = "seam_rounding_steps";
+constexpr float kStepsOfInt8 = 127;
+constexpr float kStepsOfInt16 = 32767;
+constexpr float kStepsOfFloat = 0x1p24F;
+// A calibrated range covers every sample, and so is wider than one sample's own.
+constexpr double kHeadroom = 1.5;
+
+// Rewrites one device step's graph.
+class RoundingWriter {
+ public:
+  RoundingWriter(const std::string& bytes, Precision precision, Device& cpu)
+      : working_(Parsed(bytes, cpu)),
+        analysis_(working_.Analyze()),
+        producers_(working_.graph()),
+        precision_(precision),
+        builder_("seam_rounding", working_.opset()) {
+    for (const Node& node : working_.graph().node()) {
+      if (!IsOp(node, {"Mul"})) continue;
+      const Node* gate = producers_.Find(node.input(1), "HardSigmoid Sigmoid");
+      if (gate != nullptr && gate->input(0) == node.input(0)) gates_.insert(node.input(1));
+    }
+  }
+
+  std::string Write(std::vector<RoundingSimulator::Site>& sites) {
+    for (Node node : working_.graph().node()) {
+      if (IsSite(node)) {
+        const bool is_gated = node.input_size() == 2 && gates_.contains(node.input(1));
+        RoundInputs(builder_.Op("Gather", {kStepsInput, builder_.Scalar(DType::kInt64, static_cast<double>(sites.size()))}), node);
+        sites.push_back({node.name(), node.op_type(), is_gated});
+      }
+      builder_.fragment().nodes.push_back(std::move(node));
+    }
+    onnx::ModelProto model = working_.model;
+    Graph& graph = *model.mutable_graph();
+    graph.clear_node();
+    for (Node& node : builder_.fragment().nodes) *graph.add_node() = std::move(node);
+    for (onnx::TensorProto& constant : builder_.fragment().constants) *graph.add_initializer() = std::move(constant);
+    *graph.add_input() = InferredType{.dtype = DType::kFloat32}.ToOnnx(kStepsInput);
+    return model.SerializeAsString();
+  }
+
+ private:
+  static WorkingGraph Parsed(const std::string& bytes, Device& cpu) {
+    WorkingGraph working{.analysis_options = {.cpu = &cpu}};
+    working.model.ParseFromString(bytes);
+    return working;
+  }
+
+  bool IsActivation(const std::string& name) const {
+    return !name.empty() && !gates_.contains(name) && analysis_.Of(name).from_data && analysis_.Of(name).dtype == DType::kFloat32;
+  }
+
+  bool IsSite(const Node& node) const {
+    return !OnlyMovesData(node) && !gates_.contains(node.output(0)) && !IsOp(node, {"Clip", "MaxPool", "Relu", "Shape", "Size"}) &&
+           std::ranges::any_of(node.input(), [&](const std::string& name) { return IsActivation(name); });
+  }
+
+  // The axis along which each index has a scale of its own, if there is one.
+  static std::optional<int> AxisOfScales(const NodeView& node, int input) {
+    if (node.In(input).from_data) return std::nullopt;
+    if (node.op() == "Conv") return 0;
+    if (node.op() == "ConvTranspose") return 1;
+    if (node.op() == "Gemm") return node.Int("transB", 0) == 0 ? 1 : 0;
+    return node.op() == "MatMul" ? std::optional(node.Rank(input) - 1) : std::nullopt;
+  }
+
+  std::string PeakOf(const NodeView& node, int input) {
+    const std::string magnitudes = builder_.Op("Abs", {node.Input(input)});
+    const std::optional<int> kept = AxisOfScales(node, input);
+    std::vector<int64_t> axes(std::max(node.Rank(input), 0));
+    std::iota(axes.begin(), axes.end(), 0);
+    if (kept) std::erase(axes, *kept);
+    const std::string peak = axes.empty() ? builder_.Op("ReduceMax", {magnitudes}) : builder_.WithAxes("ReduceMax", magnitudes, axes);
+    const double headroom = node.In(input).from_data ? kHeadroom : 1;
+    return builder_.Op("Max", {builder_.Op("Mul", {peak, Number(headroom)}), Number(1e-20)});
+  }
+
+  std::string Number(double value) { return builder_.Scalar(DType::kFloat32, value); }
+
+  std::string Rounded(const NodeView& node, int input, const std::string& steps) {
+    const std::string x = node.Input(input);
+    if (precision_ == Precision::kFloat16) {
+      const std::string half = builder_.Cast(builder_.Cast(x, DType::kFloat16), DType::kFloat32);
+      return builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}), half, x});
+    }
+    // Weights have 8 bits even where activations have 16.
+    std::string count = steps;
+    if (!node.In(input).from_data && SumsProducts(node.op()))
+      count = builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}), Number(kStepsOfInt8), steps});
+    const std::string scale = builder_.Op("Div", {PeakOf(node, input), count});
+    return builder_.Op("Mul", {builder_.Op("Round", {builder_.Op("Div", {x, scale})}), scale});
+  }
+
+  void RoundInputs(const std::string& steps, Node& node) {
+    const Node original = node;
+    const NodeView view(original, working_.opset(), analysis_);
+    for (int input = 0; input < view.inputs(); ++input) {
+      const bool is_weight = input == 1 && view.In(1).dtype == DType::kFloat32 && SumsProducts(view.op());
+      if (IsActivation(view.Input(input)) || is_weight) node.set_input(input, Rounded(view, input, steps));
+    }
+  }
+
+  WorkingGraph working_;
+  const Analysis analysis_;
+  const Producers producers_;
+  const Precision precision_;
+  Builder builder_;
+  std::set<std::string> gates_;  // A converter computes x * gate(x) as one function.
+};
+
+// A CPU that supplies the last input of the graphs that RoundingWriter wrote.
+class SupplyingDevice : public Device {
+ public:
+  SupplyingDevice(Device& cpu, Tensor steps) : cpu_(cpu), steps_(std::move(steps)) {}
+
+  const DeviceInfo& info() const override { return cpu_.info(); }
+
+  absl::StatusOr<std::unique_ptr<Segment>> Load(const SegmentSource& source) override {
+    SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Segment> segment, cpu_.Load(source));
+    const std::vector<Port>& inputs = segment->signature().inputs;
+    if (inputs.empty() || inputs.back().name != kStepsInput) return segment;
+    return std::make_unique<Supplied>(std::move(segment), steps_);
+  }
+
+ private:
+  class Supplied : public Segment {
+   public:
+    Supplied(std::unique_ptr<Segment> graph, Tensor steps)
+        : graph_(std::move(graph)), steps_(std::move(steps)), signature_(graph_->signature()) {
+      signature_.inputs.pop_back();
+    }
+
+    const Signature& signature() const override { return signature_; }
+
+    absl::Status Run(std::span<const Value> inputs, std::span<Value> outputs) override {
+      std::vector<Value> all(inputs.begin(), inputs.end());
+      all.emplace_back(steps_);
+      return graph_->Run(all, outputs);
+    }
+
+   private:
+    const std::unique_ptr<Segment> graph_;
+    const Tensor steps_;
+    Signature signature_;
+  };
+
+  Device& cpu_;
+  const Tensor steps_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(Bundle bundle, Precision precision,
+                                                                            Device& cpu) {
+  std::unique_ptr<RoundingSimulator> simulator(new RoundingSimulator);
+  std::vector<std::string> files;
+  ForEachStep(*bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
+    if (step.has_device()) files.push_back(step.device().onnx());
+  });
+  for (const std::string& file : files) {
+    SEAM_ASSIGN_OR_RETURN(const auto bytes, bundle.Read(file));
+    bundle.AddFile(file, RoundingWriter(*bytes, precision, cpu).Write(simulator->sites_));
+  }
+  simulator->steps_ = Tensor::Allocate(DType::kFloat32, {std::ssize(simulator->sites_)});
+  simulator->SetPrecisions({});
+  simulator->device_ = std::make_unique<SupplyingDevice>(cpu, simulator->steps_);
+  SEAM_ASSIGN_OR_RETURN(simulator->model_,
+                        Model::Load(bundle, {.cpu = simulator->device_.get(), .cpu_threads = &simulator->thread_}));
+  return simulator;
+}
+
+void RoundingSimulator::SetPrecisions(const Precisions& precisions) {
+  for (size_t i = 0; i < sites_.size(); ++i) {
+    float& steps = steps_.elements<float>()[i];
+    const auto wider = precisions.find(sites_[i].node);
+    steps = kStepsOfInt8;
+    if (wider != precisions.end()) steps = wider->second == NodePrecision::kInt16 ? kStepsOfInt16 : kStepsOfFloat;
+  }
+}
+
+Precisions RoundingSimulator::AllExact() const {
+  Precisions precisions;
+  for (const Site& site : sites_) precisions[site.node] = NodePrecision::kFloat32;
+  return precisions;
+}
+
+}  // namespace seam

@@ -1,0 +1,168 @@
+#include "runtime/pack/precision/test_set.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "runtime/base/status.h"
+#include "runtime/capture/capture.h"
+#include "runtime/capture/value_names.h"
+#include "runtime/cases/cases.h"
+#include "runtime/compare/accuracy.h"
+#include "runtime/compare/decisions.h"
+#include "runtime/compare/metrics.h"
+#include "runtime/graph/batching/generator.h"
+#include "runtime/kernels/convert.h"
+
+namespace seam {
+namespace {
+
+constexpr size_t kMaxTestSamples = 16;
+
+// One output over several runs.
+struct OutputTally {
+  void Add(const std::string& name, const Tensor& actual, const Tensor& expected,
+           const manifest::OutputKind& kind, double clear_margin) {
+    runs.push_back(Compare(name, actual, expected, {}));
+    if (const auto more = CompareDecisions(kind, actual, expected, {.relative = clear_margin}))
+      AddDecisions(*more, decisions);
+    if (runs.back().measured() && IsFloat(expected.dtype()))
+      overall.Add(Metrics::MeasureWithoutHugeValues(actual, expected, {}));
+  }
+
+  report::Plan::Accuracy Result(const std::string& name) const {
+    report::Plan::Accuracy accuracy = WorstOf(name, runs);
+    accuracy.set_overall_relative_l2(overall.RelativeL2());
+    if (decisions.kind() != manifest::OutputKind::NONE) *accuracy.mutable_decisions() = decisions;
+    return accuracy;
+  }
+
+  std::vector<report::Tensor> runs;
+  Metrics overall;
+  report::Decisions decisions;
+};
+
+NamedValues ScaledBy(double factor, NamedValues inputs) {
+  for (NamedValue& input : inputs) {
+    const auto* tensor = std::get_if<Tensor>(&input.value);
+    if (tensor == nullptr || !IsFloat(tensor->dtype())) continue;
+    std::vector<double> numbers = ToNumbers(*tensor);
+    // Whole numbers may be masks or counts.
+    for (double& number : numbers) number *= number == std::floor(number) ? 1 : factor;
+    input.value = FromNumbers(tensor->dtype(), tensor->shape(), numbers);
+  }
+  return inputs;
+}
+
+}  // namespace
+
+SampleSplit SampleSplit::Of(std::span<const Path> samples) {
+  constexpr size_t kFewestToHoldBack = 20;
+  const size_t period = std::max<size_t>(4, samples.size() / kMaxTestSamples);
+  SampleSplit split;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const bool holds_back = samples.size() >= kFewestToHoldBack;
+    const bool is_tested = !holds_back || (i % period == period - 1 && split.test.size() < kMaxTestSamples);
+    if (is_tested) split.test.push_back(samples[i]);
+    if (!is_tested || !holds_back) split.calibration.push_back(samples[i]);
+  }
+  return split;
+}
+
+double Evaluation::ShortfallOf(const AccuracyGoal& goal) const {
+  double largest = 0;
+  for (const report::Plan::Accuracy& output : outputs) largest = std::max(largest, goal.ShortfallOf(output));
+  return largest;
+}
+
+absl::StatusOr<std::unique_ptr<TestSet>> TestSet::Create(const Bundle& bundle, const SampleSplit& samples,
+                                                         const AccuracyGoal& goal, Device& cpu) {
+  std::unique_ptr<TestSet> set(new TestSet);
+  set->clear_margin_ = goal.ClearMargin();
+  SEAM_ASSIGN_OR_RETURN(set->model_, Model::Load(bundle, {.cpu = &cpu, .cpu_threads = &set->thread_}));
+  if (!samples.test.empty()) {
+    SEAM_RETURN_IF_ERROR(set->ReadSamples(samples));
+    return set;
+  }
+  const Interface& interface = set->model_->interface();
+  InputGenerator generator(interface, bundle.manifest().batching());
+  // A model may well reject inputs that are made up.
+  set->Add(generator.Generate(UsualSizes(interface, bundle.manifest().batching()))).IgnoreError();
+  return set;
+}
+
+absl::Status TestSet::ReadSamples(const SampleSplit& samples) {
+  constexpr size_t kMaxSamplesForRanges = 100;
+  std::vector<Path> paths = samples.test;
+  if (samples.holds_back()) paths.insert(paths.end(), samples.calibration.begin(), samples.calibration.end());
+  paths.resize(std::min(paths.size(), kMaxSamplesForRanges));
+  for (size_t i = 0; i < paths.size(); ++i) {
+    SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(paths[i], model_->interface()));
+    if (!model_->rules().Admit(sample.inputs).ok()) continue;  // It is longer than the buckets.
+    SEAM_RETURN_IF_ERROR(Annotate(Add(std::move(sample.inputs)), paths[i].string()));
+    for (const auto& [name, value] : references_.back()) ranges_.AddReference(std::string(WithoutTrips(name)), value);
+    if (i < samples.test.size()) continue;
+    inputs_.pop_back();
+    references_.pop_back();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TestSet::Add(NamedValues inputs) {
+  SEAM_ASSIGN_OR_RETURN(NamedValues values, RecordValues(*model_, {.inputs = inputs}));
+  inputs_.push_back(std::move(inputs));
+  references_.push_back(std::move(values));
+  return absl::OkStatus();
+}
+
+void TestSet::Vary(size_t count) {
+  const size_t given = inputs_.size();
+  for (size_t i = given; given > 0 && i < count; ++i)
+    Add(ScaledBy(1 - 0.0013 * static_cast<double>(i), inputs_[i % given])).IgnoreError();
+}
+
+manifest::OutputKind TestSet::KindOf(const std::string& output, const Tensor& expected) const {
+  const auto& declared = model_->manifest().output_kinds();
+  return declared.contains(output) ? declared.at(output) : RecognizeKind(expected);
+}
+
+absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
+  NoiseMeter meter = ranges_;
+  std::map<std::string, OutputTally> tallies;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    SEAM_ASSIGN_OR_RETURN(const NamedValues values, run(inputs_[i]));
+    std::map<absl::string_view, const Value*> by_name;
+    for (const NamedValue& value : values) by_name[value.name] = &value.value;
+    for (const auto& [name, reference] : references_[i]) {
+      const auto* actual = by_name.contains(name) ? std::get_if<Tensor>(by_name.at(name)) : nullptr;
+      const auto* expected = std::get_if<Tensor>(&reference);
+      if (actual == nullptr || expected == nullptr) continue;
+      meter.AddError(std::string(WithoutTrips(name)), *actual, *expected);
+      if (std::ranges::count(model_->interface().outputs, name, &ValueSpec::name) > 0)
+        tallies[name].Add(name, *actual, *expected, KindOf(name, *expected), clear_margin_);
+    }
+  }
+  Evaluation evaluation;
+  for (const auto& [name, tally] : tallies) evaluation.outputs.push_back(tally.Result(name));
+  evaluation.noise = meter.Errors();
+  return evaluation;
+}
+
+absl::StatusOr<std::map<std::string, double>> TestSet::RelativeErrors(Model& model, size_t count) const {
+  std::map<std::string, Metrics> sums;
+  for (size_t i = 0; i < std::min(count, inputs_.size()); ++i) {
+    SEAM_ASSIGN_OR_RETURN(const Response response, model.SubmitAndWait({.inputs = inputs_[i]}));
+    for (const auto& [name, value] : response.outputs) {
+      const auto* actual = std::get_if<Tensor>(&value);
+      const auto* expected = std::get_if<Tensor>(FindValue(references_[i], name));
+      if (actual != nullptr && expected != nullptr && IsFloat(actual->dtype()) && actual->shape() == expected->shape())
+        sums[name].Add(Metrics::MeasureWithoutHugeValues(*actual, *expected, {}));
+    }
+  }
+  std::map<std::string, double> errors;
+  for (const auto& [name, sum] : sums) errors[name] = sum.RelativeL2();
+  return errors;
+}
+
+}  // namespace seam

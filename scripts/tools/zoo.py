@@ -1,0 +1,148 @@
+"""Converts models for an X5 with Seam and by the vendor's own recipe, and compares the results.
+
+Both sides run in the vendor's simulator. See docs/performance.md.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tritonclient.grpc as triton
+
+from tools.harness import ROOT, Reference, Tensors, seam, serve, triton_inputs
+from tools.zoo_models import MODELS, Array, Outputs, ZooModel
+from tools.zoo_recipe import Recipe, normalized
+
+WORK = ROOT / "build/zoo"
+SAMPLES, TESTS = 50, 60
+
+# The zoo needs an export at opset 11. Seam gets the exporter's default.
+EXPORT = """import sys, timm, torch
+model, inputs = timm.create_model(sys.argv[1], pretrained=True).eval(), (torch.zeros(1, 3, 224, 224),)
+torch.onnx.export(model, inputs, sys.argv[2], input_names=["x"], external_data=False)
+torch.onnx.export(model, inputs, sys.argv[3], input_names=["x"], opset_version=11, dynamo=False)
+"""
+
+# What the vendor's CPU kernels do in a file, which runs in the converter's own Python.
+LIST_NODES = """import sys
+from horizon_tc_ui.hbdtort.runtime_pb2 import ModelProto
+for file in sys.argv[1:]:
+    print(*(node.op_type for node in ModelProto.FromString(open(file, "rb").read()).graphs[0].node))
+"""
+
+
+def files_of(model: ZooModel, folder: Path) -> tuple[Path, Path]:
+    """For Seam, and for the recipe."""
+    if not model.timm_name:
+        return (folder / f"{model.name}.onnx",) * 2
+    files = WORK / f"{model.name}.onnx", WORK / f"{model.name}_opset11.onnx"
+    if not files[1].exists():
+        python = ROOT / ".deps/exporters/bin/python"
+        subprocess.run(
+            [python, "-c", EXPORT, model.timm_name, *files], check=True, capture_output=True
+        )
+    return files
+
+
+def read_pictures(model: ZooModel, folder: Path) -> list[Array]:
+    pictures = []
+    for seed, file in enumerate(sorted(folder.glob("*.jpg"))):
+        picture = cv2.resize(np.asarray(cv2.imread(str(file))), (model.width, model.height))
+        pictures.append(model.paint(picture, np.random.default_rng(seed)) if model.paint else picture)
+    if len(pictures) < SAMPLES + TESTS:
+        raise SystemExit(f"{folder} needs {SAMPLES + TESTS} JPEG files")
+    return pictures
+
+
+def describe(logs: str, files: Iterable[Path], scores: list[float]) -> str:
+    python = ROOT / ".deps/horizon/bin/python"
+    nodes = Counter(subprocess.check_output([python, "-c", LIST_NODES, *files], text=True).split())
+    pieces = nodes.pop("BPU")
+    on_cpu = ", ".join(f"{count} {op}" for op, count in nodes.items()) or "none"
+    time = sum(map(float, re.findall(r"latency = ([\d.]+) us", logs)))
+    return f"{time:,.0f} µs in {pieces} | {on_cpu} | {np.mean(scores):.3f}"
+
+
+def answers(served: Path, requests: Iterable[Tensors], names: list[str]) -> list[Outputs]:
+    with serve(served) as daemon, triton.InferenceServerClient(daemon.address) as client:
+        results = [client.infer(served.stem, triton_inputs(request)) for request in requests]
+    return [[result.as_numpy(name) for name in names] for result in results]
+
+
+class Comparison:
+    def __init__(self, model: ZooModel, arguments: argparse.Namespace) -> None:
+        self.model, self.level = model, arguments.level
+        self.folder = WORK / f"{model.name}_{self.level}"
+        self.source, self.recipe_source = files_of(model, arguments.models)
+        pictures = read_pictures(model, arguments.pictures)
+        self.samples, self.tests = pictures[:SAMPLES], pictures[SAMPLES : SAMPLES + TESTS]
+        self.recipe = Recipe(model, self.recipe_source, self.folder / "recipe")
+        reference = Reference(self.source)
+        self.expected = [reference({self.recipe.input: normalized(model, p)}) for p in self.tests]
+
+    def scores(self, results: Iterable[Outputs]) -> list[float]:
+        pairs = zip(results, self.expected, strict=True)
+        return [self.model.score(actual, list(wanted.values())) for actual, wanted in pairs]
+
+    def by_recipe(self) -> str:
+        recipe = self.recipe
+        log = recipe.convert(self.samples, self.level)
+        requests = [{recipe.input: recipe.request(picture)} for picture in self.tests]
+        results = map(recipe.decode, answers(recipe.file, requests, recipe.outputs))
+        return describe(log, [recipe.file], self.scores(results))
+
+    def by_seam(self) -> str:
+        model, samples, bundle = self.model, self.folder / "samples", self.folder / "m.seam"
+        samples.mkdir(exist_ok=True)
+        for number, picture in enumerate(self.samples):
+            cv2.imwrite(str(samples / f"{number:02}.png"), picture)
+        flags = ["--image", model.colours, "--size", f"{model.width}x{model.height}"]
+        flags += ["--mean", ",".join(map(str, model.mean))]
+        flags += ["--std", ",".join(map(str, model.deviation))]
+        flags += ["--converter-option", f"optimize_level={self.level}", "--samples", str(samples)]
+        packed = seam("pack", self.source, "--target", "rdk-x5", *flags, "--json", "-o", bundle)
+        if packed.returncode != 0:
+            raise RuntimeError(packed.stderr)
+        (self.folder / "plan.json").write_text(packed.stdout)
+        files = [cv2.imencode(".png", picture)[1].tobytes() for picture in self.tests]
+        requests = [{self.recipe.input: np.array([file], object)} for file in files]
+        scores = self.scores(answers(bundle, requests, list(self.expected[0])))
+        logs = "".join(log.read_text() for log in bundle.glob("logs/device_*.log"))
+        share = json.loads(packed.stdout)["device_share"]
+        return f"{describe(logs, bundle.glob('*.bin'), scores)} | {share:.0%}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pictures", type=Path, help=f"a folder of {SAMPLES + TESTS} JPEG files")
+    parser.add_argument("names", nargs="*", help="only these models")
+    parser.add_argument("--models", type=Path, default=WORK, help="a folder with NAME.onnx files")
+    parser.add_argument("--level", default="O2", help="the compiler's optimize_level")
+    parser.add_argument("--only", choices=["recipe", "seam"])
+    arguments = parser.parse_args()
+    WORK.mkdir(parents=True, exist_ok=True)
+    print("| Model | Measure | By | BPU time, pieces | CPU nodes | Accuracy | On the BPU |")
+    print("|---" * 7 + "|")
+    for model in MODELS:
+        if model.name not in (arguments.names or [model.name]):
+            continue
+        if not files_of(model, arguments.models)[0].exists():
+            print(f"| {model.name} | not measured: --models has no {model.name}.onnx |")
+            continue
+        comparison = Comparison(model, arguments)
+        sides: dict[str, Callable[[], str]] = {
+            "recipe": comparison.by_recipe,
+            "seam": comparison.by_seam,
+        }
+        for side in [arguments.only] if arguments.only else sides:
+            print(f"| {model.name} | {model.measure} | {side} | {sides[side]()} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
