@@ -20,7 +20,7 @@ from tools.zoo_models import MODELS, Array, Outputs, ZooModel
 from tools.zoo_recipe import Recipe, normalized
 
 WORK = ROOT / "build/zoo"
-SAMPLES, TESTS = 50, 60
+SAMPLES, TESTS, UNSEEN = 50, 60, 100
 
 # The zoo needs an export at opset 11. Seam gets the exporter's default.
 EXPORT = """import sys, timm, torch
@@ -55,9 +55,15 @@ def read_pictures(model: ZooModel, folder: Path) -> list[Array]:
     for seed, file in enumerate(sorted(folder.glob("*.jpg"))):
         picture = cv2.resize(np.asarray(cv2.imread(str(file))), (model.width, model.height))
         pictures.append(model.paint(picture, np.random.default_rng(seed)) if model.paint else picture)
-    if len(pictures) < SAMPLES + TESTS:
-        raise SystemExit(f"{folder} needs {SAMPLES + TESTS} JPEG files")
+    if len(pictures) < SAMPLES + UNSEEN:
+        raise SystemExit(f"{folder} needs {SAMPLES + UNSEEN} JPEG files")
     return pictures
+
+
+def write_pictures(folder: Path, pictures: list[Array]) -> None:
+    folder.mkdir(exist_ok=True)
+    for number, picture in enumerate(pictures):
+        cv2.imwrite(str(folder / f"{number:02}.png"), picture)
 
 
 def describe(logs: str, files: Iterable[Path], scores: list[float]) -> str:
@@ -81,7 +87,8 @@ class Comparison:
         self.folder = WORK / f"{model.name}_{self.level}"
         self.source, self.recipe_source = files_of(model, arguments.models)
         pictures = read_pictures(model, arguments.pictures)
-        self.samples, self.tests = pictures[:SAMPLES], pictures[SAMPLES : SAMPLES + TESTS]
+        self.samples, self.unseen = pictures[:SAMPLES], pictures[SAMPLES : SAMPLES + UNSEEN]
+        self.tests, self.accuracy = self.unseen[:TESTS], arguments.accuracy
         self.recipe = Recipe(model, self.recipe_source, self.folder / "recipe")
         reference = Reference(self.source)
         self.expected = [reference({self.recipe.input: normalized(model, p)}) for p in self.tests]
@@ -97,15 +104,21 @@ class Comparison:
         results = map(recipe.decode, answers(recipe.file, requests, recipe.outputs))
         return describe(log, [recipe.file], self.scores(results))
 
+    def by_verify(self) -> str:
+        """Of the bundle that `by_seam` has packed, on pictures that played no part in it."""
+        others, cases, bundle = (self.folder / name for name in ("others", "cases", "m.seam"))
+        write_pictures(others, self.unseen)
+        seam("record", bundle, "--samples", others, "--outputs-only", "-o", cases)
+        return seam("verify", bundle, cases).stdout.partition("\n")[0]
+
     def by_seam(self) -> str:
         model, samples, bundle = self.model, self.folder / "samples", self.folder / "m.seam"
-        samples.mkdir(exist_ok=True)
-        for number, picture in enumerate(self.samples):
-            cv2.imwrite(str(samples / f"{number:02}.png"), picture)
+        write_pictures(samples, self.samples)
         flags = ["--image", model.colours, "--size", f"{model.width}x{model.height}"]
         flags += ["--mean", ",".join(map(str, model.mean))]
         flags += ["--std", ",".join(map(str, model.deviation))]
         flags += ["--converter-option", f"optimize_level={self.level}", "--samples", str(samples)]
+        flags += ["--accuracy", self.accuracy] if self.accuracy else []
         packed = seam("pack", self.source, "--target", "rdk-x5", *flags, "--json", "-o", bundle)
         if packed.returncode != 0:
             raise RuntimeError(packed.stderr)
@@ -120,11 +133,12 @@ class Comparison:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pictures", type=Path, help=f"a folder of {SAMPLES + TESTS} JPEG files")
+    parser.add_argument("pictures", type=Path, help=f"a folder of {SAMPLES + UNSEEN} JPEG files")
     parser.add_argument("names", nargs="*", help="only these models")
     parser.add_argument("--models", type=Path, default=WORK, help="a folder with NAME.onnx files")
     parser.add_argument("--level", default="O2", help="the compiler's optimize_level")
-    parser.add_argument("--only", choices=["recipe", "seam"])
+    parser.add_argument("--only", choices=["recipe", "seam", "verify"])
+    parser.add_argument("--accuracy", help="another goal for seam pack")
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
     print("| Model | Measure | By | BPU time, pieces | CPU nodes | Accuracy | On the BPU |")
@@ -139,6 +153,7 @@ def main() -> None:
         sides: dict[str, Callable[[], str]] = {
             "recipe": comparison.by_recipe,
             "seam": comparison.by_seam,
+            "verify": comparison.by_verify,
         }
         for side in [arguments.only] if arguments.only else sides:
             print(f"| {model.name} | {model.measure} | {side} | {sides[side]()} |", flush=True)

@@ -117,7 +117,7 @@ def test_errors_name_their_cause_and_exit_with_2(models, daemon, tmp_path):
         (["verify", model, models], "holds no case"),
         (["plan", model, "--target", "rdk-x4"], "choose from cpu"),
         (["pack", model, "--target", "cpu", "-o", models], "is not a bundle"),
-        (["pack", model], "--target is required"),
+        (["pack", model, "-o", "unwritten.seam"], "--target is required"),
     ]:
         result = seam(*arguments)
         assert (result.returncode, result.stdout) == (2, ""), arguments

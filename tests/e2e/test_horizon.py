@@ -34,11 +34,13 @@ def test_the_demos_model_converts_once_and_verifies(project):
     flags = ["--dim", "batch=2", "--dim", "time=16"]
     notes = project.pack(*flags)["conversion"]
     assert "input 'audio' runs from -" in notes[0]
-    assert ("not measured" if project.target == "rdk-s100" else "at worst cosine") in notes[-2]
+    source = "simulated rounding" if project.target == "rdk-s100" else "the converter's quantised model"
+    assert any(note.startswith(f"accuracy by {source}") for note in notes)
+    assert "at worst cosine" in notes[-2]
     project.assert_verifies()
     assert "ran 0 times" in project.pack(*flags)["conversion"][-1]
     assert "nodes accelerated" in project.seam("info", project.bundle).stdout
-    assert "BPU" in (project.bundle / "logs/device_0_0.log").read_text()
+    assert "BPU" in next(project.bundle.glob("logs/device_*_0.log")).read_text()
     if project.target != "rdk-s100":
         stored = project.seam("verify", project.bundle)
         assert stored.returncode == 0 and "exact answers" in stored.stdout, stored.stdout
@@ -196,7 +198,7 @@ def test_settings_reach_the_converter_and_the_cache_key(chain):
     config, _ = json.JSONDecoder().raw_decode((chain.bundle / "logs/device_0_0.log").read_text())
     assert config["calibration_parameters"]["optimization"] == 'a"\nb: c'
     assert config["calibration_parameters"]["run_on_cpu"] == "b"
-    assert config["model_parameters"]["node_info"]["c"]["OutputType"] == "int16"
+    assert config["model_parameters"]["node_info"]["c"]["InputType"] == "int16"
     assert "no device step has such a node" in chain.try_pack("--precision", "q=fp32").stderr
 
 

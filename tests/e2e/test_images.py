@@ -172,7 +172,9 @@ def test_a_vendors_file_takes_pictures_and_a_yolo_tail(project):
     cv2.imwrite(str(project.folder / "white.png"), PHOTO * 0 + 255)
     with serve(project.bundle, program=project.program) as daemon:
         detections = send_picture(daemon.address, "yolo", project.folder / "white.png")
-    assert detections.tolist() == [[29, 27, 31, 33, 0.875, 1], [8, 9, 12, 13, 0.75, 0]]
+    scale = [*(np.array(PHOTO.shape[1::-1]) / 4).tolist() * 2, 1, 1]
+    expected = np.array([[29, 27, 31, 33, 0.875, 1], [8, 9, 12, 13, 0.75, 0]]) * scale
+    np.testing.assert_allclose(detections, expected, rtol=1e-6)
 
 
 def test_a_ctc_tail_sees_each_request_alone_and_unpadded(project):

@@ -166,13 +166,17 @@ def test_the_log_tells_of_the_first_fallback(project):
         assert daemon.log.read_text().count("ran on the CPU") == 1
 
 
-def test_a_bundle_whose_padding_changes_answers_records_a_snapshot(tmp_path):
+def test_a_bundle_whose_padding_changes_answers_records_them_unpadded(tmp_path):
     model = write_model(
         tmp_path / "m.onnx", "(float[b, n] x) => (y) { y = ReduceMean<axes = [1]>(x) }"
     )
     bundle = pack(model, tmp_path / "m.seam", "--dim", "n=4", "--pad", "n=0")
     write_case(tmp_path / "sample", {"x": floats(1, 2)}, {})
     seam("record", bundle, "--samples", tmp_path / "sample", "-o", tmp_path / "cases")
+    recorded = np.load(tmp_path / "cases/sample/expected.npz")["y"]
+    assert recorded == pytest.approx(floats(1, 2).mean())
+    flags = ("--samples", tmp_path / "sample", "--device", "cpu")
+    seam("record", bundle, *flags, "-o", tmp_path / "cases")
     assert "SNAPSHOT" in (tmp_path / "cases/sample/reference.txtpb").read_text()
 
 

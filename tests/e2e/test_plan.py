@@ -12,11 +12,11 @@ from tools.profiling import profile_work, share_in_device_steps
 
 SDK = "standin/rdk-x3"
 
-# One convolution of 4,096 multiply-adds, and then products of activations with 65,536.
-ATTENTION = """(float[1, 8, 8, 8] x) => (y) <int64[3] flat = {1, 8, 64}> {
+# Two convolutions of 4,096 multiply-adds each, around products of activations with 65,536.
+ATTENTION = """(float[1, 8, 8, 8] x) => (y) <int64[3] flat = {1, 8, 64}, int64[4] square = {1, 8, 8, 8}> {
     c = Conv(x, kernel)  keys = Reshape(c, flat)  queries = Transpose<perm = [0, 2, 1]>(keys)
     scores = MatMul(queries, keys)  weights = Softmax<axis = 2>(scores)
-    y = MatMul(weights, queries) }"""
+    mixed = MatMul(weights, queries)  image = Reshape(mixed, square)  y = Conv(image, kernel) }"""
 
 # The second product has one row for each unit of `count`.
 STRETCHED = """(float[4, 8] x, int64 count) => (y) <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
@@ -49,8 +49,8 @@ def test_the_vendors_cpu_kernels_are_not_the_accelerator(project):
     project.record({"x": floats(1, 8, 8, 8)})
     by_table, converted = plan_of(project.model, "--target", "rdk-x3"), project.pack()
     for plan in by_table, converted:
-        assert plan["device_share"] == pytest.approx(1 / 17)
-        assert plan["vendor_cpu_share"] == pytest.approx(16 / 17)
+        assert plan["device_share"] == pytest.approx(1 / 9)
+        assert plan["vendor_cpu_share"] == pytest.approx(8 / 9)
         assert plan["vendor_cpu_ops"].count("MatMul") == 2
     assert "as the converter placed" in converted["share_basis"]
     assert plan_of(project.model, "--target", "rdk-x5")["device_share"] == 1

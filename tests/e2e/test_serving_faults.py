@@ -52,7 +52,7 @@ def test_verify_skips_no_check_in_silence(tmp_path):
     mistyped = seam("verify", bundle, tmp_path / "case", "--tolerance", "yy=rel:0")
     assert mistyped.returncode == 1 and "--tolerance yy" in mistyped.stdout
     assert (
-        "not checked in a batch" in seam("verify", bundle, tmp_path / "case", "--in-batch").stdout
+        "Not checked: in a batch" in seam("verify", bundle, tmp_path / "case", "--in-batch").stdout
     )
 
 
