@@ -50,7 +50,8 @@ struct Driver {
   // UNAVAILABLE if this machine has no such device, with where it looked and what to do.
   absl::StatusOr<std::unique_ptr<Device>> (*open)(const DeviceOptions&);
 
-  // Reads a YAML file of its converter. Its samples are written into the empty `folder`. May be null.
+  // Reads a YAML file of its converter. Its samples are written into the empty `folder`. May be
+  // null.
   absl::StatusOr<VendorConfig> (*read_config)(const Path& file, const Path& folder) = nullptr;
 
   // Releases what the vendor's runtime holds for the whole process. May be null.

@@ -22,7 +22,8 @@ struct GivenPictures {
   GivenPictures(const Interface& interface, const NamedValue& input, FrameFormat frames) {
     const auto* given = std::get_if<Tensor>(&input.value);
     const auto found = std::ranges::find(interface.inputs, input.name, &ValueSpec::name);
-    if (given == nullptr || found == interface.inputs.end() || found->dtype == DType::kString) return;
+    if (given == nullptr || found == interface.inputs.end() || found->dtype == DType::kString)
+      return;
     spec = &*found;
     tensor = *given;
     count = given->rank() == 0 ? 1 : given->shape().front();
@@ -47,18 +48,20 @@ struct GivenPictures {
       if (tensor.dtype() == DType::kFloat32 && tensor.rank() == 4 &&
           std::ranges::equal(std::span(tensor.shape()).subspan(1), shape))
         return absl::OkStatus();
-      return InvalidArgument("input '", spec->name, "': expected ", spec->AsCallersSeeIt().ToString(), ", but got ",
-                             tensor.Describe());
+      return InvalidArgument("input '", spec->name, "': expected ",
+                             spec->AsCallersSeeIt().ToString(), ", but got ", tensor.Describe());
     }
     if (count >= 1 && count <= kMaxImages) return absl::OkStatus();
-    return InvalidArgument("input '", spec->name, "': a request holds at least one and at most ", kMaxImages, " pictures");
+    return InvalidArgument("input '", spec->name, "': a request holds at least one and at most ",
+                           kMaxImages, " pictures");
   }
 
   absl::StatusOr<FittedPicture> Decode(int64_t row, FrameFormat frames) const {
     const manifest::Image& image = Present(spec->image);
     if (form == PictureForm::kFiles)
       return ImageFromFile(tensor.elements<std::string>()[row], image, spec->dtype);
-    return ImageFromFrame(has_rows ? tensor.Select(0, row) : tensor, Present(frames), image, spec->dtype);
+    return ImageFromFrame(has_rows ? tensor.Select(0, row) : tensor, Present(frames), image,
+                          spec->dtype);
   }
 
   PictureForm form = PictureForm::kNone;
@@ -87,14 +90,17 @@ Tensor AsOneRow(const Tensor& image, const ValueSpec& spec) {
   return {Layout::Dense(image.dtype(), shape), image.buffer()};
 }
 
-void AddGeometry(std::span<const Geometry> pictures, const Interface& interface, NamedValues& inputs) {
-  for (const auto& [name, member] : {std::pair(kPictureScale, &Geometry::scale), {kPictureOffset, &Geometry::offset}}) {
+void AddGeometry(std::span<const Geometry> pictures, const Interface& interface,
+                 NamedValues& inputs) {
+  for (const auto& [name, member] :
+       {std::pair(kPictureScale, &Geometry::scale), {kPictureOffset, &Geometry::offset}}) {
     const auto spec = std::ranges::find(interface.inputs, name, &ValueSpec::name);
     if (pictures.empty() || spec == interface.inputs.end() || !spec->default_value ||
         FindValue(inputs, name) != nullptr)
       continue;
     std::vector<double> numbers;
-    for (const Geometry& picture : pictures) std::ranges::copy(picture.*member, std::back_inserter(numbers));
+    for (const Geometry& picture : pictures)
+      std::ranges::copy(picture.*member, std::back_inserter(numbers));
     inputs.push_back({name, FromNumbers(DType::kFloat32, {std::ssize(pictures), 2}, numbers)});
   }
 }
@@ -111,7 +117,8 @@ absl::StatusOr<int64_t> DecodedImageBytes(const Interface& interface, const Name
     bytes += std::max<int64_t>(given.count, 1) * elements * static_cast<int64_t>(SizeOf(dtype));
   }
   if (frames && bytes == 0)
-    return InvalidArgument("the request names a format for frames, but has no bytes for an input that takes pictures");
+    return InvalidArgument(
+        "the request names a format for frames, but has no bytes for an input that takes pictures");
   return bytes;
 }
 

@@ -32,7 +32,8 @@ absl::StatusOr<int64_t> DecodeImageInputs(const Interface& interface, NamedValue
                                           FrameFormat frames = {});
 
 // Adds the inputs for the pictures' geometry, if the interface has them and `inputs` do not.
-void AddGeometry(std::span<const Geometry> pictures, const Interface& interface, NamedValues& inputs);
+void AddGeometry(std::span<const Geometry> pictures, const Interface& interface,
+                 NamedValues& inputs);
 
 // One picture's tensor, with the axis of the rows if the input has one.
 Tensor AsOneRow(const Tensor& image, const ValueSpec& spec);

@@ -40,7 +40,8 @@ class AxisBinder {
     if (tensor == nullptr) return absl::OkStatus();
     if (spec.ShapeAt(sizes_, tensor->shape()) != tensor->shape()) return Mismatch(spec, value);
     if (spec.is_fixed && ToNumbers(*tensor) != ToNumbers(Present(spec.default_value))) {
-      return InvalidArgument("it was fixed at ", absl::StrJoin(ToNumbers(Present(spec.default_value)), ","),
+      return InvalidArgument("it was fixed at ",
+                             absl::StrJoin(ToNumbers(Present(spec.default_value)), ","),
                              " when the model was packed; send that, or leave it out");
     }
     if (!spec.range) return absl::OkStatus();
@@ -148,7 +149,8 @@ absl::StatusOr<Interface> Interface::ParseOuter(const manifest::Manifest& manife
   return interface.FollowedBy(post, {manifest.post_inputs().begin(), manifest.post_inputs().end()});
 }
 
-Interface Interface::FollowedBy(const Interface& next, const std::vector<std::string>& sources) const {
+Interface Interface::FollowedBy(const Interface& next,
+                                const std::vector<std::string>& sources) const {
   Interface both = *this;
   both.outputs = next.outputs;
   for (size_t i = 0; i < next.inputs.size(); ++i) {

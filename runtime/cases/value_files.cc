@@ -11,9 +11,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "re2/re2.h"
+#include "runtime/base/check.h"
 #include "runtime/base/status.h"
 #include "runtime/base/text.h"
-#include "runtime/base/check.h"
 #include "runtime/bundle/image_inputs.h"
 #include "runtime/io/image_tensor.h"
 #include "runtime/io/npy.h"
@@ -123,12 +123,14 @@ absl::StatusOr<FittedPicture> FromNv12File(absl::string_view bytes, const ValueS
     return InvalidArgument("its ", bytes.size(), " bytes are not an NV12 frame of ", width, " by ",
                            height, "; give its size as FILE:WIDTHxHEIGHT");
   }
-  SEAM_ASSIGN_OR_RETURN(const Tensor frame, Tensor::FromBytes(DType::kUint8, {height * 3 / 2, width}, bytes));
+  SEAM_ASSIGN_OR_RETURN(const Tensor frame,
+                        Tensor::FromBytes(DType::kUint8, {height * 3 / 2, width}, bytes));
   return ImageFromFrame(frame, manifest::Image::NV12, image, spec.dtype);
 }
 
 absl::StatusOr<Value> FromContent(FileKind kind, absl::string_view bytes, const ValueSpec& spec,
-                                  const std::optional<Shape>& given, std::vector<Geometry>* pictures) {
+                                  const std::optional<Shape>& given,
+                                  std::vector<Geometry>* pictures) {
   if (kind == FileKind::kOnnx) return ParseOnnxValue(bytes, spec.sequence, spec.optional);
   // np.save writes to a file object of any name.
   if (kind == FileKind::kNpy || bytes.starts_with("\x93NUMPY")) return ParseNpy(bytes);
@@ -147,9 +149,9 @@ absl::StatusOr<Value> FromContent(FileKind kind, absl::string_view bytes, const 
     return Tensor::FromBytes(spec.dtype, shape, bytes);
   }
   if (!spec.image) return NoImageDeclared(spec);
-  SEAM_ASSIGN_OR_RETURN(const FittedPicture picture, kind == FileKind::kPicture
-                                                         ? ImageFromFile(bytes, *spec.image, spec.dtype)
-                                                         : FromNv12File(bytes, spec, given));
+  SEAM_ASSIGN_OR_RETURN(const FittedPicture picture,
+                        kind == FileKind::kPicture ? ImageFromFile(bytes, *spec.image, spec.dtype)
+                                                   : FromNv12File(bytes, spec, given));
   if (pictures != nullptr) pictures->push_back(picture.geometry);
   return AsOneRow(picture.tensor, spec);
 }
@@ -171,7 +173,8 @@ FileKind KindOfFile(const Path& path) {
 
 bool IsValueFile(const Path& path) { return KindOfFile(path) != FileKind::kUnknown; }
 
-absl::StatusOr<Value> ReadValueFile(const std::string& spelling, const ValueSpec& spec, std::vector<Geometry>* pictures) {
+absl::StatusOr<Value> ReadValueFile(const std::string& spelling, const ValueSpec& spec,
+                                    std::vector<Geometry>* pictures) {
   std::string path = spelling;
   std::optional<Shape> given;
   if (std::string sizes;

@@ -22,11 +22,13 @@ report::Plan::Accuracy WorstOf(const std::string& output, const std::vector<repo
 
 std::string Describe(const report::Plan::Accuracy& accuracy) {
   const std::string subject = absl::StrCat("'", accuracy.output(), "' ");
-  const std::string decisions = accuracy.has_decisions() ? "; " + Describe(accuracy.decisions()) : "";
+  const std::string decisions =
+      accuracy.has_decisions() ? "; " + Describe(accuracy.decisions()) : "";
   if (accuracy.changes_shape()) return subject + "changes its shape on some samples" + decisions;
   return absl::StrFormat(
-      "%shas at worst cosine %.4f, relative L2 %.3g and an error of %.3g over %d samples%s", subject,
-      accuracy.cosine(), accuracy.relative_l2(), accuracy.max_abs(), accuracy.samples(), decisions);
+      "%shas at worst cosine %.4f, relative L2 %.3g and an error of %.3g over %d samples%s",
+      subject, accuracy.cosine(), accuracy.relative_l2(), accuracy.max_abs(), accuracy.samples(),
+      decisions);
 }
 
 }  // namespace seam

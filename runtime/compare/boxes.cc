@@ -42,7 +42,8 @@ std::vector<ScoredBox> Suppressed(const std::vector<ScoredBox>& boxes) {
 // Quantisation may take a score a little past 0 or 1.
 bool IsScore(double number) { return number > -0.1 && number < 1.1; }
 
-bool ReadHead(const Shape& shape, std::span<const double> numbers, double least, std::vector<ScoredBox>& boxes) {
+bool ReadHead(const Shape& shape, std::span<const double> numbers, double least,
+              std::vector<ScoredBox>& boxes) {
   const int64_t fields = shape[1];
   const int64_t anchors = shape[2];
   for (int64_t line = 0; line < shape[0] * fields; ++line) {
@@ -60,12 +61,14 @@ bool ReadHead(const Shape& shape, std::span<const double> numbers, double least,
   return true;
 }
 
-bool ReadList(const Shape& shape, std::span<const double> numbers, double least, std::vector<ScoredBox>& boxes) {
+bool ReadList(const Shape& shape, std::span<const double> numbers, double least,
+              std::vector<ScoredBox>& boxes) {
   constexpr double kLargestLabel = 1e9;
   const int64_t fields = shape.back();
   for (int64_t index = 0; index * fields < std::ssize(numbers); ++index) {
     const std::span<const double> box = numbers.subspan(index * fields, fields);
-    if (!IsScore(box[4]) || box[5] != std::floor(box[5]) || std::abs(box[5]) > kLargestLabel) return false;
+    if (!IsScore(box[4]) || box[5] != std::floor(box[5]) || std::abs(box[5]) > kLargestLabel)
+      return false;
     if (box[4] < least) continue;
     const int64_t row = shape.size() == 3 ? index / shape[1] : 0;
     boxes.push_back({box[0], box[1], box[2], box[3], box[4], std::llround(box[5]), row});
@@ -94,13 +97,15 @@ std::optional<std::vector<ScoredBox>> ReadBoxes(const Tensor& tensor, double lea
   return boxes;
 }
 
-report::Decisions MatchBoxes(const std::vector<ScoredBox>& actual, const std::vector<ScoredBox>& expected,
-                             double threshold, double tie) {
+report::Decisions MatchBoxes(const std::vector<ScoredBox>& actual,
+                             const std::vector<ScoredBox>& expected, double threshold, double tie) {
   // Where there are too many, the threshold rises to the reference's last that is kept.
   if (expected.size() > kMaxBoxes) threshold = std::max(threshold, expected[kMaxBoxes].score);
   const auto passing = [&](const std::vector<ScoredBox>& boxes) {
-    const auto count = static_cast<size_t>(std::ranges::count_if(boxes, [&](const ScoredBox& box) { return box.score >= threshold; }));
-    return std::vector(boxes.begin(), boxes.begin() + static_cast<int64_t>(std::min(count, 2 * kMaxBoxes)));
+    const auto count = static_cast<size_t>(
+        std::ranges::count_if(boxes, [&](const ScoredBox& box) { return box.score >= threshold; }));
+    return std::vector(boxes.begin(),
+                       boxes.begin() + static_cast<int64_t>(std::min(count, 2 * kMaxBoxes)));
   };
   const std::vector<ScoredBox> found = passing(actual);
   const std::vector<ScoredBox> wanted = passing(expected);

@@ -25,13 +25,14 @@ bool HasShapeOfHead(const Shape& shape);
 // [..., 6] of x1, y1, x2, y2, score and class.
 bool HasShapeOfList(const Shape& shape);
 
-// Those that score at least `least`, best first. It is empty if the tensor holds anything but boxes.
+// Those that score at least `least`, best first. It is empty if the tensor holds anything but
+// boxes.
 std::optional<std::vector<ScoredBox>> ReadBoxes(const Tensor& tensor, double least);
 
 // Each side's boxes above the threshold, after suppression, are sought among all of the other's.
 // One that is not found is a near tie if its score lay within `tie` of the threshold.
-report::Decisions MatchBoxes(const std::vector<ScoredBox>& actual, const std::vector<ScoredBox>& expected,
-                             double threshold, double tie);
+report::Decisions MatchBoxes(const std::vector<ScoredBox>& actual,
+                             const std::vector<ScoredBox>& expected, double threshold, double tie);
 
 }  // namespace seam
 

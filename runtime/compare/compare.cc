@@ -131,7 +131,8 @@ std::string FailureOf(const Metrics& metrics, const report::Tensor& report,
       tolerance.changed_share.value_or(0) * static_cast<double>(metrics.count)) {
     return absl::StrFormat("%d of %d %s; %s is %s, expected %s", metrics.outside, metrics.count,
                            tolerance.changed_share ? "decisions changed" : "elements are wrong",
-                           report.worst().index(), Spell(report.worst().actual(), report.worst().exact_actual()),
+                           report.worst().index(),
+                           Spell(report.worst().actual(), report.worst().exact_actual()),
                            Spell(report.worst().expected(), report.worst().exact_expected()));
   }
   if (metrics.max_error <= tolerance.absolute) return "";
@@ -176,14 +177,14 @@ report::Tensor Compare(const std::string& name, const Value& actual, const Value
   Metrics total;
   for (size_t i = 0; i < got.size(); ++i) {
     const bool real = IsFloat(got[i].dtype());
-    const ElementLimits limits =
-        real ? ElementLimits{tolerance.relative, tolerance.of_peak, tolerance.absolute, tolerance.least_peak}
-             : ElementLimits{.absolute = tolerance.absolute};
-    const Metrics one =
-        got[i].dtype() == DType::kString
-            ? MeasureStrings(got[i], wanted[i])
-            : Metrics::MeasureWithoutHugeValues(got[i], wanted[i], limits,
-                               real ? ChannelAxes(got[i].shape()) : std::vector<int>());
+    const ElementLimits limits = real ? ElementLimits{tolerance.relative, tolerance.of_peak,
+                                                      tolerance.absolute, tolerance.least_peak}
+                                      : ElementLimits{.absolute = tolerance.absolute};
+    const Metrics one = got[i].dtype() == DType::kString
+                            ? MeasureStrings(got[i], wanted[i])
+                            : Metrics::MeasureWithoutHugeValues(
+                                  got[i], wanted[i], limits,
+                                  real ? ChannelAxes(got[i].shape()) : std::vector<int>());
     if (one.count > 0 && (!report.has_worst() || one.max_error > total.max_error))
       DescribeWorst(got[i], wanted[i], one.worst, *report.mutable_worst());
     if (const auto channel = WorstChannel(one);
@@ -208,7 +209,8 @@ void JudgeDecisions(const manifest::OutputKind& kind, const Tensor& actual, cons
   if (!decisions) return;
   *report.mutable_decisions() = *decisions;
   if (kind.kind() == manifest::OutputKind::CLASSES)
-    report.set_top1_agreement(1 - (decisions->changed() + decisions->near_ties()) / decisions->count());
+    report.set_top1_agreement(1 -
+                              (decisions->changed() + decisions->near_ties()) / decisions->count());
   if (is_list) report.clear_failure();
   if (decisions->changed() > 0 && report.failure().empty())
     report.set_failure("a clear decision has changed: " + Describe(*decisions));

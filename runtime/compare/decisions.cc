@@ -61,10 +61,12 @@ struct Choice {
       : actual(std::ranges::max_element(got) - got.begin()),
         expected(std::ranges::max_element(wanted) - wanted.begin()) {
     if (actual == expected) return;
-    const double mean = std::accumulate(wanted.begin(), wanted.end(), 0.0) / static_cast<double>(wanted.size());
+    const double mean =
+        std::accumulate(wanted.begin(), wanted.end(), 0.0) / static_cast<double>(wanted.size());
     const double margin = wanted[expected] - wanted[actual];
     is_clear_change = margin > ties.absolute + ties.relative * (wanted[expected] - mean);
-    is_outside_top5 = std::ranges::count_if(got, [&](double score) { return score > got[expected]; }) >= 5;
+    is_outside_top5 =
+        std::ranges::count_if(got, [&](double score) { return score > got[expected]; }) >= 5;
   }
 
   int64_t actual;
@@ -79,7 +81,8 @@ void CountDecision(bool differs, bool is_clear, report::Decisions& decisions) {
   if (differs && !is_clear) decisions.set_near_ties(decisions.near_ties() + 1);
 }
 
-report::Decisions CompareClasses(const ClassScores& actual, const ClassScores& expected, TieRule ties) {
+report::Decisions CompareClasses(const ClassScores& actual, const ClassScores& expected,
+                                 TieRule ties) {
   report::Decisions decisions;
   for (int64_t place = 0; place < expected.places(); ++place) {
     const Choice choice(actual.At(place), expected.At(place), ties);
@@ -96,7 +99,8 @@ std::vector<int64_t> CollapsedAsCtc(std::vector<int64_t> labels) {
 }
 
 // A line has changed clearly if its clear changes alone give another text.
-report::Decisions CompareTexts(const ClassScores& actual, const ClassScores& expected, int64_t frames, TieRule ties) {
+report::Decisions CompareTexts(const ClassScores& actual, const ClassScores& expected,
+                               int64_t frames, TieRule ties) {
   report::Decisions decisions;
   for (int64_t first = 0; first < expected.places(); first += frames) {
     std::vector<int64_t> got;
@@ -115,7 +119,8 @@ report::Decisions CompareTexts(const ClassScores& actual, const ClassScores& exp
 }
 
 // Places that pass in neither do not count, since they would outnumber all others.
-report::Decisions CompareToThreshold(const Tensor& actual, const Tensor& expected, double threshold, TieRule ties) {
+report::Decisions CompareToThreshold(const Tensor& actual, const Tensor& expected, double threshold,
+                                     TieRule ties) {
   const std::vector<double> got = ToNumbers(actual);
   const std::vector<double> wanted = ToNumbers(expected);
   report::Decisions decisions;
@@ -123,19 +128,23 @@ report::Decisions CompareToThreshold(const Tensor& actual, const Tensor& expecte
     const bool is_found = got[i] > threshold;
     const bool is_wanted = wanted[i] > threshold;
     if (!is_found && !is_wanted) continue;
-    CountDecision(is_found != is_wanted, std::abs(wanted[i] - threshold) > ties.absolute + ties.relative, decisions);
+    CountDecision(is_found != is_wanted,
+                  std::abs(wanted[i] - threshold) > ties.absolute + ties.relative, decisions);
   }
   return decisions;
 }
 
-std::optional<report::Decisions> CompareBoxes(const Tensor& actual, const Tensor& expected, double threshold, TieRule ties) {
+std::optional<report::Decisions> CompareBoxes(const Tensor& actual, const Tensor& expected,
+                                              double threshold, TieRule ties) {
   const auto got = ReadBoxes(actual, threshold);
   const auto wanted = ReadBoxes(expected, threshold);
   if (!got || !wanted) return std::nullopt;
   return MatchBoxes(*got, *wanted, threshold, ties.absolute + ties.relative);
 }
 
-bool HasOneChannel(const Shape& shape) { return shape.size() < 2 || shape[1] == 1 || shape.back() == 1; }
+bool HasOneChannel(const Shape& shape) {
+  return shape.size() < 2 || shape[1] == 1 || shape.back() == 1;
+}
 
 // The last that is longer than 1, which suits [rows, classes, 1, 1] too.
 int AxisOfClasses(const Shape& shape) {
@@ -144,7 +153,8 @@ int AxisOfClasses(const Shape& shape) {
   return axis;
 }
 
-std::optional<report::Decisions> CompareByKind(const Kind& kind, const Tensor& actual, const Tensor& expected, TieRule ties) {
+std::optional<report::Decisions> CompareByKind(const Kind& kind, const Tensor& actual,
+                                               const Tensor& expected, TieRule ties) {
   const Shape& shape = expected.shape();
   if (kind.kind() == Kind::BOXES) return CompareBoxes(actual, expected, ThresholdOf(kind), ties);
   if (actual.shape() != shape || shape.empty() || expected.size() == 0) return std::nullopt;
@@ -162,7 +172,9 @@ std::optional<report::Decisions> CompareByKind(const Kind& kind, const Tensor& a
 // Coordinates are pixels, so they pass 1, and no box is inside out.
 bool LooksLikeBoxes(const Tensor& tensor) {
   const auto boxes = ReadBoxes(tensor, HasShapeOfHead(tensor.shape()) ? 0.01 : 0);
-  const auto is_proper = [](const ScoredBox& box) { return box.left <= box.right && box.top <= box.bottom; };
+  const auto is_proper = [](const ScoredBox& box) {
+    return box.left <= box.right && box.top <= box.bottom;
+  };
   if (!boxes || !std::ranges::all_of(*boxes, is_proper)) return false;
   return tensor.size() == 0 || std::ranges::max(ToNumbers(tensor)) > 8;
 }
@@ -173,7 +185,8 @@ Kind::Kind KindOf(const Tensor& tensor) {
   if (LooksLikeBoxes(tensor)) return Kind::BOXES;
   if (tensor.size() < 2) return Kind::NONE;
   const int axis = AxisOfClasses(shape);
-  if (axis == std::min(1, tensor.rank() - 1) && (shape.size() != 3 || shape.back() > 1)) return Kind::CLASSES;
+  if (axis == std::min(1, tensor.rank() - 1) && (shape.size() != 3 || shape.back() > 1))
+    return Kind::CLASSES;
   if (shape.size() == 3 && ClassScores(tensor, 2).AreProbabilities()) return Kind::TEXT;
   if (shape.size() == 4 && ClassScores(tensor, 1).AreProbabilities()) return Kind::MAP;
   if (shape.size() < 3 || !HasOneChannel(shape)) return Kind::NONE;
@@ -193,8 +206,9 @@ bool IsBoxList(const manifest::OutputKind& kind, const Tensor& expected) {
   return kind.kind() == Kind::BOXES && HasShapeOfList(expected.shape());
 }
 
-std::optional<report::Decisions> CompareDecisions(const manifest::OutputKind& kind, const Tensor& actual,
-                                                  const Tensor& expected, TieRule ties) {
+std::optional<report::Decisions> CompareDecisions(const manifest::OutputKind& kind,
+                                                  const Tensor& actual, const Tensor& expected,
+                                                  TieRule ties) {
   if (actual.dtype() == DType::kString || expected.dtype() == DType::kString) return std::nullopt;
   std::optional<report::Decisions> decisions = CompareByKind(kind, actual, expected, ties);
   if (decisions) decisions->set_kind(kind.kind());
@@ -204,7 +218,9 @@ std::optional<report::Decisions> CompareDecisions(const manifest::OutputKind& ki
 double ScoreError(const manifest::OutputKind& kind, const Tensor& actual, const Tensor& expected) {
   const Shape& shape = expected.shape();
   const bool is_head = kind.kind() == Kind::BOXES && HasShapeOfHead(shape);
-  const auto scores_of = [&](const Tensor& tensor) { return ToNumbers(is_head ? tensor.Narrow(1, 4, shape[1] - 4) : tensor); };
+  const auto scores_of = [&](const Tensor& tensor) {
+    return ToNumbers(is_head ? tensor.Narrow(1, 4, shape[1] - 4) : tensor);
+  };
   const std::vector<double> got = scores_of(actual);
   const std::vector<double> wanted = scores_of(expected);
   double largest = 0;
@@ -230,19 +246,22 @@ std::string Describe(const report::Decisions& decisions) {
   std::string text = absl::StrFormat("%.0f of %.0f", kept, count);
   switch (decisions.kind()) {
     case Kind::CLASSES:
-      text = absl::StrFormat("top-1 agrees in %s rows, and is in the top 5 in %.0f", text, count - decisions.outside_top5());
+      text = absl::StrFormat("top-1 agrees in %s rows, and is in the top 5 in %.0f", text,
+                             count - decisions.outside_top5());
       break;
     case Kind::TEXT:
       text += " lines have the same text";
       break;
     case Kind::BOXES:
-      absl::StrAppendFormat(&text, " boxes match, at a mean IoU of %.3f; %.0f are missed and %.0f spurious",
-                            kept > 0 ? decisions.overlap() / kept : 0, decisions.missed(), decisions.spurious());
+      absl::StrAppendFormat(
+          &text, " boxes match, at a mean IoU of %.3f; %.0f are missed and %.0f spurious",
+          kept > 0 ? decisions.overlap() / kept : 0, decisions.missed(), decisions.spurious());
       break;
     default:
       text += " places of the map agree";
   }
-  if (decisions.near_ties() > 0) absl::StrAppendFormat(&text, "; near ties: %.0f", decisions.near_ties());
+  if (decisions.near_ties() > 0)
+    absl::StrAppendFormat(&text, "; near ties: %.0f", decisions.near_ties());
   return text;
 }
 

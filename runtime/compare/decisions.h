@@ -26,8 +26,9 @@ manifest::OutputKind RecognizeKind(const Tensor& expected);
 bool IsBoxList(const manifest::OutputKind& kind, const Tensor& expected);
 
 // Empty if the tensors do not have the shapes that the kind needs.
-std::optional<report::Decisions> CompareDecisions(const manifest::OutputKind& kind, const Tensor& actual,
-                                                  const Tensor& expected, TieRule ties);
+std::optional<report::Decisions> CompareDecisions(const manifest::OutputKind& kind,
+                                                  const Tensor& actual, const Tensor& expected,
+                                                  TieRule ties);
 
 // The largest error among the numbers that decide. The tensors have one shape.
 double ScoreError(const manifest::OutputKind& kind, const Tensor& actual, const Tensor& expected);

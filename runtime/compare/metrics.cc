@@ -29,7 +29,8 @@ class Measurer {
                    AddChunk(first, got, wanted);
                  });
     // The limit needs the peak, so only now can the few suspect chunks be counted.
-    const double limit = limits_.of_peak * std::max(metrics_.peak, limits_.least_peak) + limits_.absolute;
+    const double limit =
+        limits_.of_peak * std::max(metrics_.peak, limits_.least_peak) + limits_.absolute;
     for (size_t chunk = 0; chunk < excesses_.size(); ++chunk) {
       if (excesses_[chunk] > limit) CountOutside(static_cast<int64_t>(chunk * kChunk), limit);
     }
@@ -178,7 +179,8 @@ Metrics Metrics::Measure(const Tensor& actual, const Tensor& expected, const Ele
 }
 
 Metrics Metrics::MeasureWithoutHugeValues(const Tensor& actual, const Tensor& expected,
-                                          const ElementLimits& limits, std::span<const int> channel_axes) {
+                                          const ElementLimits& limits,
+                                          std::span<const int> channel_axes) {
   constexpr double kHuge = 1e4;
   Metrics whole = Measure(actual, expected, limits, channel_axes);
   if (whole.peak < kHuge || !IsFloat(expected.dtype())) return whole;
@@ -196,7 +198,8 @@ Metrics Metrics::MeasureWithoutHugeValues(const Tensor& actual, const Tensor& ex
   if (std::ranges::all_of(wanted, is_huge)) return whole;
   const double share = std::max(limits.relative + limits.of_peak, 1e-3);
   for (size_t i = 0; i < got.size(); ++i) {
-    if (is_huge(wanted[i]) && std::abs(got[i] - wanted[i]) <= share * whole.peak) got[i] = wanted[i] = 0;
+    if (is_huge(wanted[i]) && std::abs(got[i] - wanted[i]) <= share * whole.peak)
+      got[i] = wanted[i] = 0;
   }
   ElementLimits of_rest = limits;
   of_rest.least_peak = std::max(limits.least_peak, 1.0);

@@ -40,13 +40,16 @@ struct Metrics {
   // The same, but a huge value that stands far apart from the rest, as a mask's -1e9 does, counts
   // for nothing where both tensors have it. It would otherwise hide every error beside it.
   static Metrics MeasureWithoutHugeValues(const Tensor& actual, const Tensor& expected,
-                                          const ElementLimits& limits, std::span<const int> channel_axes = {});
+                                          const ElementLimits& limits,
+                                          std::span<const int> channel_axes = {});
 
   // Of several tensors as one. Channels and the worst element stay the first's.
   void Add(const Metrics& other);
 
   double MeanAbs() const { return error / static_cast<double>(std::max<int64_t>(count, 1)); }
-  double RmsError() const { return std::sqrt(squared_error / static_cast<double>(std::max<int64_t>(count, 1))); }
+  double RmsError() const {
+    return std::sqrt(squared_error / static_cast<double>(std::max<int64_t>(count, 1)));
+  }
   double RelativeL2() const {
     return squared_error == 0 ? 0 : std::sqrt(squared_error / squared_expected);
   }

@@ -43,7 +43,8 @@ void NoiseMeter::AddError(const std::string& name, const Value& actual, const Va
   noise.set_channel_l2(std::max(noise.channel_l2(), compared.worst_channel().relative_l2()));
   const manifest::OutputKind kind = RecognizeKind(*wanted);
   const bool has_boxes = kind.kind() == manifest::OutputKind::BOXES;
-  noise.set_score_error(std::max(noise.score_error(), has_boxes ? ScoreError(kind, *got, *wanted) : compared.max_abs()));
+  noise.set_score_error(std::max(noise.score_error(),
+                                 has_boxes ? ScoreError(kind, *got, *wanted) : compared.max_abs()));
 }
 
 std::vector<manifest::Noise> NoiseMeter::Ranges() const {
@@ -55,8 +56,14 @@ std::vector<manifest::Noise> NoiseMeter::Ranges() const {
 
 std::vector<manifest::Noise> NoiseMeter::Errors() const {
   std::vector<manifest::Noise> all = Ranges();
-  std::erase_if(all, [&](const manifest::Noise& noise) { return !entries_.at(noise.tensor()).has_errors; });
+  std::erase_if(
+      all, [&](const manifest::Noise& noise) { return !entries_.at(noise.tensor()).has_errors; });
   return all;
+}
+
+double RelativeStep(Precision precision, DType dtype) {
+  if (precision == Precision::kInt8) return 1.0 / 127;
+  return dtype == DType::kBfloat16 ? 0x1p-7 : 0x1p-10;
 }
 
 Tolerance ToleranceForNoise(const manifest::Noise& noise, Precision precision, DType dtype) {
@@ -70,16 +77,17 @@ Tolerance ToleranceForNoise(const manifest::Noise& noise, Precision precision, D
     tolerance.absolute = std::max(tolerance.absolute, kMargin * noise.max_error());
     return tolerance;
   }
-  double step = precision == Precision::kInt8 ? 1.0 / 127 : 0x1p-10;
-  if (dtype == DType::kBfloat16) step = std::max(step, 0x1p-7);
+  const double step = RelativeStep(precision, dtype);
   tolerance.absolute = step * noise.range();
   tolerance.least_peak = noise.range();
   tolerance.of_peak = std::min(kMargin * noise.max_error() / noise.range(), kCeilingOfPeak);
   tolerance.least_rms = noise.rms();
-  tolerance.relative_l2 = std::max(std::min(kMargin * noise.rms_error() / noise.rms(), kCeilingOfL2),
-                                   tolerance.absolute / 2 / noise.rms());
+  tolerance.relative_l2 =
+      std::max(std::min(kMargin * noise.rms_error() / noise.rms(), kCeilingOfL2),
+               tolerance.absolute / 2 / noise.rms());
   tolerance.channel_l2 = std::max(tolerance.channel_l2, kMargin * noise.channel_l2());
-  tolerance.ties = {.absolute = kMarginOfDecisions * noise.score_error() + step * std::min(noise.range(), 1.0)};
+  tolerance.ties = {.absolute = kMarginOfDecisions * noise.score_error() +
+                                step * std::min(noise.range(), 1.0)};
   return tolerance;
 }
 

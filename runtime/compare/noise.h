@@ -12,7 +12,8 @@
 
 namespace seam {
 
-// Gathers each float tensor's range and errors over many runs, in memory that does not grow with them.
+// Gathers each float tensor's range and errors over many runs, in memory that does not grow with
+// them.
 class NoiseMeter {
  public:
   void AddReference(const std::string& name, const Value& expected);
@@ -35,6 +36,9 @@ class NoiseMeter {
 
 // The limits for a tensor whose noise has been measured at this precision.
 Tolerance ToleranceForNoise(const manifest::Noise& noise, Precision precision, DType dtype);
+
+// One step of a reduced format, as a share of the range of the tensor that it holds.
+double RelativeStep(Precision precision, DType dtype);
 
 }  // namespace seam
 

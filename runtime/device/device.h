@@ -28,9 +28,9 @@ struct Port {
   // Without, tensors are dense and a size may be -1. The segment then shapes its own outputs, and
   // allocates those that have no `min_bytes`.
   Layout layout;
-  Shape largest;          // What each size that is -1 may reach, if the device says.
+  Shape largest;                        // What each size that is -1 may reach, if the device says.
   std::vector<std::string> axis_names;  // Of each size, if the model's file names some.
-  bool any_rank = false;  // The layout's shape says nothing.
+  bool any_rank = false;                // The layout's shape says nothing.
   bool sequence = false;
   bool optional = false;
 

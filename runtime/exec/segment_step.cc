@@ -44,7 +44,7 @@ SegmentStep::SegmentStep(const std::string& name, const checked::Operands& opera
       times_{.name = name, .place = kOwnCpu, .timeline = processors.timeline},
       fallback_times_{.name = name,
                       .place = absl::StrCat(kOwnCpu, ", for want of a converted shape"),
- .is_fallback = true,
+                      .is_fallback = true,
                       .timeline = processors.timeline} {}
 
 absl::StatusOr<std::shared_ptr<SegmentStep>> SegmentStep::Load(const std::string& name,
@@ -134,7 +134,8 @@ absl::StatusOr<Value> SegmentStep::StageInput(Frame& frame, size_t input, const 
   if (spec.IsNv12ForDevice() && port.layout.dtype != DType::kUint8) {
     SEAM_ASSIGN_OR_RETURN(const Tensor nv12, frame.GetHostTensor(slot));
     const Tensor image = NormalizedFromNv12(nv12, Present(spec.image));
-    SEAM_ASSIGN_OR_RETURN(const Shape shape, ShapeInCall(frame, spec.AsCallersSeeIt(), image.shape()));
+    SEAM_ASSIGN_OR_RETURN(const Shape shape,
+                          ShapeInCall(frame, spec.AsCallersSeeIt(), image.shape()));
     SEAM_ASSIGN_OR_RETURN(ready, ToPort(image, shape, port, frame.buffers));
   } else if (const DeferredTensor* deferred = frame.FindDeferred(slot)) {
     SEAM_ASSIGN_OR_RETURN(const Shape shape, ShapeInCall(frame, spec, deferred->shape()));

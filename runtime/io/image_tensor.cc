@@ -49,7 +49,8 @@ absl::StatusOr<Tensor> Normalized(const cv::Mat& pixels, const Image& image, DTy
 // In the image's order of colours.
 cv::Mat ColoursOfNv12(const cv::Mat& nv12, const Image& image) {
   cv::Mat colours;
-  cv::cvtColor(nv12, colours, image.format() == Image::BGR ? cv::COLOR_YUV2BGR_NV12 : cv::COLOR_YUV2RGB_NV12);
+  cv::cvtColor(nv12, colours,
+               image.format() == Image::BGR ? cv::COLOR_YUV2BGR_NV12 : cv::COLOR_YUV2RGB_NV12);
   return colours;
 }
 
@@ -131,7 +132,8 @@ absl::Status CheckImage(const manifest::Image& image) {
                            " pixels");
   if (image.via_nv12() && (image.channels_last() || image.format() > Image::BGR))
     return InvalidArgument("only an image of RGB or BGR planes can go via NV12");
-  if ((image.format() == Image::NV12 || image.via_nv12()) && (image.height() | image.width()) % 2 != 0)
+  if ((image.format() == Image::NV12 || image.via_nv12()) &&
+      (image.height() | image.width()) % 2 != 0)
     return InvalidArgument("an NV12 image needs an even height and width");
   if (!Image::Format_IsValid(image.format()))
     return InvalidArgument("an image has an unknown format");
@@ -146,7 +148,8 @@ absl::Status CheckImage(const manifest::Image& image) {
 std::array<double, 2> RangeOfImage(const manifest::Image& image) {
   std::vector<double> ends;
   for (int c = 0; c < 3; ++c) {
-    for (const float pixel : {0.0F, 255.0F}) ends.push_back((pixel - MeanOf(image, c)) * ScaleOf(image, c));
+    for (const float pixel : {0.0F, 255.0F})
+      ends.push_back((pixel - MeanOf(image, c)) * ScaleOf(image, c));
   }
   return {std::ranges::min(ends), std::ranges::max(ends)};
 }
@@ -178,12 +181,15 @@ Tensor Denormalized(const Tensor& normalized, const manifest::Image& image) {
     const auto plane_of = [&](const Tensor& tensor) {
       return cv::Mat(1, area, CV_32FC1, tensor.elements<float>().data() + int64_t{plane} * area);
     };
-    plane_of(normalized).convertTo(plane_of(pixels), CV_32F, 1 / ScaleOf(image, plane % 3), MeanOf(image, plane % 3));
+    plane_of(normalized)
+        .convertTo(plane_of(pixels), CV_32F, 1 / ScaleOf(image, plane % 3),
+                   MeanOf(image, plane % 3));
   }
   return pixels;
 }
 
-Tensor Nv12FromNormalized(const Tensor& normalized, const manifest::Image& image, int64_t& clipped) {
+Tensor Nv12FromNormalized(const Tensor& normalized, const manifest::Image& image,
+                          int64_t& clipped) {
   cv::setNumThreads(0);
   const Tensor pixels = Denormalized(normalized, image);
   const auto is_pixel = [](float value) { return (value > -1) & (value < 256); };
@@ -193,7 +199,8 @@ Tensor Nv12FromNormalized(const Tensor& normalized, const manifest::Image& image
   for (int64_t row = 0; row < rows; ++row) {
     std::array<cv::Mat, 3> planes;
     for (int c = 0; c < 3; ++c) {
-      const cv::Mat real(image.height(), image.width(), CV_32FC1, pixels.Select(0, row).Select(0, c).data());
+      const cv::Mat real(image.height(), image.width(), CV_32FC1,
+                         pixels.Select(0, row).Select(0, c).data());
       real.convertTo(planes[image.format() == Image::BGR ? 2 - c : c], CV_8U);
     }
     cv::Mat rgb;
@@ -210,7 +217,8 @@ Tensor NormalizedFromNv12(const Tensor& nv12, const manifest::Image& image) {
   Tensor normalized = Tensor::Allocate(DType::kFloat32, {rows, 3, image.height(), image.width()});
   for (int64_t row = 0; row < rows; ++row) {
     const cv::Mat frame(image.height() * 3 / 2, image.width(), CV_8UC1, nv12.Select(0, row).data());
-    Normalize(ColoursOfNv12(frame, image), image, normalized.Select(0, row).elements<float>().data());
+    Normalize(ColoursOfNv12(frame, image), image,
+              normalized.Select(0, row).elements<float>().data());
   }
   return normalized;
 }

@@ -27,7 +27,8 @@ struct FittedPicture {
   Geometry geometry;
 };
 
-// Of one picture, without the axis of the rows. Bytes for a device that takes NV12 are in that form.
+// Of one picture, without the axis of the rows. Bytes for a device that takes NV12 are in that
+// form.
 Shape ShapeOfImage(const manifest::Image& image, DType dtype = DType::kFloat32);
 absl::Status CheckImage(const manifest::Image& image);
 

@@ -29,7 +29,9 @@ void Draw(const cv::Mat& picture, const Fit& fit, int background, cv::Mat canvas
 }
 
 cv::Mat LumaOf(const cv::Mat& nv12) { return nv12.rowRange(0, nv12.rows / 3 * 2); }
-cv::Mat ChromaOf(const cv::Mat& nv12) { return nv12.rowRange(nv12.rows / 3 * 2, nv12.rows).reshape(2); }
+cv::Mat ChromaOf(const cv::Mat& nv12) {
+  return nv12.rowRange(nv12.rows / 3 * 2, nv12.rows).reshape(2);
+}
 
 }  // namespace
 
@@ -39,11 +41,14 @@ absl::StatusOr<Fit> Fit::Of(cv::Size picture, const manifest::Image& image) {
   const double across = 1.0 * size.width / picture.width;
   const double down = 1.0 * size.height / picture.height;
   const double by_side = 1.0 * image.shorter_side() / std::min(picture.width, picture.height);
-  const double scale = image.fit() == manifest::Image::LETTERBOX ? std::min(across, down)
-                                                                 : std::max({across, down, by_side});
+  const double scale = image.fit() == manifest::Image::LETTERBOX
+                           ? std::min(across, down)
+                           : std::max({across, down, by_side});
   if (scale * scale * picture.width * picture.height > kMaxPixels)
     return InvalidArgument("it is too narrow to crop");
-  const auto scale_side = [&](int side) { return std::max(1, static_cast<int>(std::lrint(side * scale))); };
+  const auto scale_side = [&](int side) {
+    return std::max(1, static_cast<int>(std::lrint(side * scale)));
+  };
   const cv::Size scaled(scale_side(picture.width), scale_side(picture.height));
   return Fit{.scaled = scaled,
              .corner = {(size.width - scaled.width) / 2, (size.height - scaled.height) / 2}};

@@ -42,7 +42,8 @@ absl::StatusOr<Defaults> TakeDefaults(onnx::ModelProto& tail) {
     SEAM_ASSIGN_OR_RETURN(const Tensor value, TensorFromProto(constant));
     defaults[constant.name()] = ToNumbers(value);
   }
-  EraseIf(*graph.mutable_initializer(), [&](const auto& constant) { return defaults.contains(constant.name()); });
+  EraseIf(*graph.mutable_initializer(),
+          [&](const auto& constant) { return defaults.contains(constant.name()); });
   return defaults;
 }
 
@@ -86,7 +87,8 @@ absl::Status AppendPost(onnx::ModelProto tail, Device& cpu, Packed& packed) {
   manifest::Manifest& manifest = post.bundle.manifest();
   for (manifest::ValueInfo& input : *manifest.mutable_inputs()) {
     const auto value = defaults.find(input.name());
-    if (value != defaults.end()) input.mutable_default_value()->Add(value->second.begin(), value->second.end());
+    if (value != defaults.end())
+      input.mutable_default_value()->Add(value->second.begin(), value->second.end());
   }
   SEAM_ASSIGN_OR_RETURN(const Interface before, Interface::Parse(packed.bundle.manifest()));
   SEAM_ASSIGN_OR_RETURN(const Interface after, Interface::Parse(manifest));

@@ -32,7 +32,8 @@ CountsByNode SpreadMeasuredWork(const BatchedModel& model, const WorkCounts& est
   return counts;
 }
 
-CountsByNode CountEachNode(const BatchedModel& model, const Analysis& analysis, const Buckets& buckets) {
+CountsByNode CountEachNode(const BatchedModel& model, const Analysis& analysis,
+                           const Buckets& buckets) {
   const AxisSizes largest = LargestSizes(buckets);
   if (!model.sample_work.empty())
     return SpreadMeasuredWork(model, CountWork(model.working, analysis, largest));
@@ -74,8 +75,9 @@ Workload CountWorkload(const BatchedModel& model, Placement& placement,
     if (!counts.contains(node.name())) return;
     Workload::Layer& layer = workload.layers.emplace_back(node.name());
     layer.counts = counts.at(node.name());
-    const auto output = std::ranges::find_if(
-        node.output(), [&](const std::string& name) { return !name.empty() && inside.contains(name); });
+    const auto output = std::ranges::find_if(node.output(), [&](const std::string& name) {
+      return !name.empty() && inside.contains(name);
+    });
     if (output == node.output().end() || placement.Of(node).place != Place::kDevice) return;
     const Lowered& lowered = placement.Of(node).lowered;
     layer.step = inside.at(*output);
@@ -85,7 +87,8 @@ Workload CountWorkload(const BatchedModel& model, Placement& placement,
     }
   });
   for (const Cause& cause : FindCauses(placement, model.lost_shapes, inside)) {
-    for (const std::string& node : cause.nodes) workload.cause_of_node[node] = workload.causes.size();
+    for (const std::string& node : cause.nodes)
+      workload.cause_of_node[node] = workload.causes.size();
     report::Plan::Cause& entry = workload.causes.emplace_back();
     entry.set_what(cause.what);
     entry.set_remedy(cause.remedy);
@@ -98,7 +101,8 @@ absl::StatusOr<std::vector<std::set<std::string>>> FindFallbacks(const Bundle& b
                                                                  std::span<const Path> samples,
                                                                  Device& cpu) {
   WorkQueue thread(1);
-  SEAM_ASSIGN_OR_RETURN(const auto model, Model::Load(bundle, {.cpu = &cpu, .cpu_threads = &thread}));
+  SEAM_ASSIGN_OR_RETURN(const auto model,
+                        Model::Load(bundle, {.cpu = &cpu, .cpu_threads = &thread}));
   std::map<const StepTimes*, int64_t> calls;
   std::vector<std::set<std::string>> fallbacks;
   for (const Path& path : samples) {

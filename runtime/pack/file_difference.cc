@@ -18,7 +18,8 @@ constexpr size_t kMaxMeasuredRuns = 8;
 
 absl::StatusOr<std::vector<NamedValues>> InputsToMeasureOn(const BatchedModel& model) {
   std::vector<NamedValues> runs;
-  for (const Path& path : std::span(model.samples).first(std::min(model.samples.size(), kMaxMeasuredRuns))) {
+  for (const Path& path :
+       std::span(model.samples).first(std::min(model.samples.size(), kMaxMeasuredRuns))) {
     SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(path, model.interface));
     SEAM_RETURN_IF_ERROR(model.interface.Admit(sample.inputs).status());
     runs.push_back(std::move(sample.inputs));
@@ -31,7 +32,8 @@ absl::StatusOr<std::vector<NamedValues>> InputsToMeasureOn(const BatchedModel& m
 
 }  // namespace
 
-absl::StatusOr<std::vector<report::Plan::Accuracy>> MeasureDifference(Segment& changed, Segment& file,
+absl::StatusOr<std::vector<report::Plan::Accuracy>> MeasureDifference(Segment& changed,
+                                                                      Segment& file,
                                                                       const BatchedModel& model) {
   SEAM_ASSIGN_OR_RETURN(const std::vector<NamedValues> runs, InputsToMeasureOn(model));
   std::map<std::string, std::vector<report::Tensor>> compared;
@@ -46,7 +48,8 @@ absl::StatusOr<std::vector<report::Plan::Accuracy>> MeasureDifference(Segment& c
   }
   std::vector<report::Plan::Accuracy> differences;
   differences.reserve(compared.size());
-  for (const auto& [output, of_output] : compared) differences.push_back(WorstOf(output, of_output));
+  for (const auto& [output, of_output] : compared)
+    differences.push_back(WorstOf(output, of_output));
   return differences;
 }
 

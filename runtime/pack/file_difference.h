@@ -12,7 +12,8 @@ namespace seam {
 
 // How far each float output of `changed` lies from that of `file`, over the first samples or else
 // over made-up inputs. It has nothing for inputs that the file rejects.
-absl::StatusOr<std::vector<report::Plan::Accuracy>> MeasureDifference(Segment& changed, Segment& file,
+absl::StatusOr<std::vector<report::Plan::Accuracy>> MeasureDifference(Segment& changed,
+                                                                      Segment& file,
                                                                       const BatchedModel& model);
 
 }  // namespace seam

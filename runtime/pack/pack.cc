@@ -55,7 +55,8 @@ absl::Status CompareWithFile(Segment& changed, Segment& file, Packing& packing) 
   SEAM_ASSIGN_OR_RETURN(const auto differences, MeasureDifference(changed, file, packing.model));
   const char* inputs = packing.model.samples.empty() ? ", which were made up" : "";
   for (const report::Plan::Accuracy& difference : differences) {
-    const std::string text = absl::StrCat("beside the file's own answers, ", Describe(difference), inputs);
+    const std::string text =
+        absl::StrCat("beside the file's own answers, ", Describe(difference), inputs);
     if (difference.relative_l2() > kLargestRelativeL2) return absl::InternalError(text);
     *packing.findings.add_difference_from_file() = difference;
     packing.findings.add_notes("In float32 " + text);
@@ -108,8 +109,8 @@ absl::StatusOr<PackAttempt> RunStages(onnx::ModelProto model, const PackOptions&
   const OmittedRewrites omissible{.attention_masks = batched.padding.has_attention_masks,
                                   .padding_masks = batched.padding.has_padding_masks,
                                   .operator_rewrites = partitioned.has_operator_rewrites,
- .expansions = batched.has_expansions,
- .float_weights = !batched.made_float.empty()};
+                                  .expansions = batched.has_expansions,
+                                  .float_weights = !batched.made_float.empty()};
   PackAttempt attempt{.packing = {.model = std::move(batched),
                                   .options = options,
                                   .packed = std::move(partitioned.packed)},
@@ -126,7 +127,8 @@ std::string Describe(const OmittedRewrites& omitted) {
   if (omitted.attention_masks) kinds.emplace_back("the rewrites of attention masks");
   if (omitted.padding_masks) kinds.emplace_back("the masks for padding");
   if (omitted.operator_rewrites) kinds.emplace_back("the rewrites of operators for the device");
-  if (omitted.expansions) kinds.emplace_back("the expansions of fused operators, sizes and indices");
+  if (omitted.expansions)
+    kinds.emplace_back("the expansions of fused operators, sizes and indices");
   if (omitted.float_weights) kinds.emplace_back("the conversion to float32");
   return absl::StrJoin(kinds, " and ");
 }

@@ -22,7 +22,7 @@ namespace seam {
 // A packed model, with what it takes to cut it again.
 struct Packing {
   BatchedModel model;
-  PackOptions options;                // They omit the rewrites that failed the check.
+  PackOptions options;    // They omit the rewrites that failed the check.
   report::Plan findings;  // What the check had to say. It is in `packed` too.
   Packed packed;
 };

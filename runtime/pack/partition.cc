@@ -87,12 +87,14 @@ void DescribeBatching(const BatchedModel& model, std::span<const DeviceStep> ste
 }
 
 // Two right runs may round such a tensor to neighbouring values.
-void WriteQuantizationSteps(const WorkingGraph& working, const Analysis& analysis, manifest::Manifest& manifest) {
+void WriteQuantizationSteps(const WorkingGraph& working, const Analysis& analysis,
+                            manifest::Manifest& manifest) {
   ForEachNode(working.graph(), [&](const Node& node) {
     const NodeView view(node, working.opset(), analysis);
     if (!view.Out().from_data) return;
     auto& steps = *manifest.mutable_quantization_steps();
-    if (IsOp(node, {"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"})) steps[node.output(0)] = 1;
+    if (IsOp(node, {"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"}))
+      steps[node.output(0)] = 1;
     if (!IsOp(node, {"DequantizeLinear"})) return;
     const std::vector<double> scales = view.ConstantNumbers(1).value_or(std::vector<double>());
     if (!scales.empty()) steps[node.output(0)] = std::ranges::max(scales);

@@ -45,7 +45,8 @@ absl::Status DecideOnMerging(const PackOptions& options, BatchedModel& model) {
       input.mutable_fixed()->Add(fixed->second.begin(), fixed->second.end());
   }
   SEAM_RETURN_IF_ERROR(DeclareImage(options.image, model.manifest));
-  model.manifest.mutable_output_kinds()->insert(options.output_kinds.begin(), options.output_kinds.end());
+  model.manifest.mutable_output_kinds()->insert(options.output_kinds.begin(),
+                                                options.output_kinds.end());
   SEAM_ASSIGN_OR_RETURN(model.interface, Interface::Parse(model.manifest));
   SEAM_ASSIGN_OR_RETURN(const auto accepted, ResolveAcceptedPadding(model.axes, options));
   SEAM_ASSIGN_OR_RETURN(
@@ -62,7 +63,8 @@ absl::Status CheckOpenedBatchMerges(const BatchedModel& model) {
   if (opened.contains(batching.row_axis())) return absl::OkStatus();
   return InvalidArgument(Setting::kBuckets, " ", *model.opened_batch,
                          ": the model was exported for one row, and its graph does not prove it "
-                         "right for more (", absl::StrJoin(batching.reasons(), "; "),
+                         "right for more (",
+                         absl::StrJoin(batching.reasons(), "; "),
                          "). Export it with a variable batch");
 }
 
@@ -93,8 +95,8 @@ Buckets LikelyBuckets(const BatchedModel& model, const Target& target) {
 
 // Powers of two for an inner size that had these values in the samples. They reach as far as it
 // would if it grew in step with the inputs, up to their largest buckets, and a quarter beyond.
-std::vector<int64_t> BucketsForInnerSize(const std::vector<int64_t>& seen, const BatchedModel& model,
-                                         const Buckets& buckets) {
+std::vector<int64_t> BucketsForInnerSize(const std::vector<int64_t>& seen,
+                                         const BatchedModel& model, const Buckets& buckets) {
   constexpr double kMargin = 1.25;
   constexpr double kMostGrowth = 8;
   constexpr size_t kMaxBuckets = 5;
@@ -106,7 +108,8 @@ std::vector<int64_t> BucketsForInnerSize(const std::vector<int64_t>& seen, const
       if (axis != model.manifest.batching().row_axis() && buckets.contains(axis) && size > 0)
         growth *= static_cast<double>(buckets.at(axis).back()) / static_cast<double>(size);
     }
-    largest = std::max(largest, static_cast<double>(seen[i]) * std::clamp(growth, 1.0, kMostGrowth));
+    largest =
+        std::max(largest, static_cast<double>(seen[i]) * std::clamp(growth, 1.0, kMostGrowth));
   }
   std::vector<int64_t> sizes = {
       static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(kMargin * largest)))};

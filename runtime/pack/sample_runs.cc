@@ -19,8 +19,9 @@ absl::StatusOr<std::vector<NamedValues>> SampleRunner::Run(const onnx::ModelProt
   for (const Path& path : samples_) {
     SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(path, interface_));
     SEAM_RETURN_IF_ERROR(interface_.Admit(sample.inputs).status());
-    SEAM_ASSIGN_OR_RETURN(results.emplace_back(), Annotate(RunByName(*loaded, sample.inputs),
-                                                           "the original model fails on ", path.string()));
+    SEAM_ASSIGN_OR_RETURN(
+        results.emplace_back(),
+        Annotate(RunByName(*loaded, sample.inputs), "the original model fails on ", path.string()));
   }
   return results;
 }
@@ -48,7 +49,8 @@ absl::StatusOr<std::vector<MeasuredWork>> SampleRunner::MeasureWork() {
   for (const NamedValues& counts : runs) {
     MeasuredWork& work = measured.emplace_back();
     for (const auto& [node, output] : outputs)
-      work[working_.OriginalNode(node)] += ToNumbers(std::get<Tensor>(*FindValue(counts, output))).front();
+      work[working_.OriginalNode(node)] +=
+          ToNumbers(std::get<Tensor>(*FindValue(counts, output))).front();
   }
   return measured;
 }

@@ -31,8 +31,9 @@ std::string MakeFloat(WorkingGraph& working) {
   if (Dequantize(working)) kinds.emplace_back("quantised");
   if (WidenHalfFloats(working)) kinds.emplace_back("in 16-bit floats");
   if (kinds.empty()) return "";
-  return absl::StrCat("The file is ", absl::StrJoin(kinds, " and "), ". Seam makes a float32 model of it, which ",
-                      working.target->name, " then computes in its own precision");
+  return absl::StrCat("The file is ", absl::StrJoin(kinds, " and "),
+                      ". Seam makes a float32 model of it, which ", working.target->name,
+                      " then computes in its own precision");
 }
 
 // What a late operator shows of an axis's least size may decide an earlier size, and that the next.
@@ -40,7 +41,8 @@ void LearnLeastSizes(WorkingGraph& working) {
   constexpr int kMaxRounds = 4;
   for (int round = 0; round < kMaxRounds; ++round) {
     Analysis analysis = working.Analyze();
-    std::erase_if(analysis.least, [&](const auto& entry) { return !analysis.input_axes.contains(entry.first); });
+    std::erase_if(analysis.least,
+                  [&](const auto& entry) { return !analysis.input_axes.contains(entry.first); });
     if (analysis.least == working.analysis_options.least) return;
     working.analysis_options.least = analysis.least;
   }
@@ -76,15 +78,18 @@ absl::StatusOr<SimplifiedModel> Simplify(onnx::ModelProto model, const PackOptio
   if (!options.target->is_cpu()) FixPictureSize(options, working.graph());
   simplified.opened_batch = OpenBatch(options.buckets, working);
   SEAM_ASSIGN_OR_RETURN(simplified.axes, Axes::Name(working, options));
-  if (CanExpand(working) && !options.omitted.float_weights) simplified.made_float = MakeFloat(working);
-  const bool differs = !options.fixed.empty() || simplified.opened_batch || !simplified.made_float.empty();
+  if (CanExpand(working) && !options.omitted.float_weights)
+    simplified.made_float = MakeFloat(working);
+  const bool differs =
+      !options.fixed.empty() || simplified.opened_batch || !simplified.made_float.empty();
   if (options.check && differs)
     simplified.reference = std::make_shared<onnx::ModelProto>(working.model);
   if (!options.oversize_on_cpu)
     working.analysis_options.limits = LargestSizes(simplified.axes.buckets());
   if (!options.target->is_cpu()) LearnLeastSizes(working);
   RunPasses(kSimplifyingPasses, working);
-  if (CanExpand(working) && !options.omitted.expansions) simplified.has_expansions = Expand(working);
+  if (CanExpand(working) && !options.omitted.expansions)
+    simplified.has_expansions = Expand(working);
   return simplified;
 }
 

@@ -17,7 +17,8 @@ bool IsCalled(const std::string& node, absl::string_view reported) {
   if (absl::ConsumePrefix(&reported, "...")) return absl::EndsWith(node, reported);
   if (!absl::ConsumePrefix(&reported, node)) return false;
   // "Conv_1" is not "Conv_12", and an exporter numbers "Conv" on as "Conv_1".
-  return reported.empty() || (reported.size() > 1 && reported[0] == '_' && !absl::ascii_isdigit(reported[1]));
+  return reported.empty() ||
+         (reported.size() > 1 && reported[0] == '_' && !absl::ascii_isdigit(reported[1]));
 }
 
 // The multiply-adds of all the runs that were counted.
@@ -38,7 +39,8 @@ Totals AddUp(const Workload& workload, bool by_layers) {
       totals.all += counts[run];
       if (cause != workload.cause_of_node.end()) totals.by_cause[cause->second] += counts[run];
       if (layer.step.empty()) continue;
-      if (!by_layers && run < workload.fallbacks.size() && workload.fallbacks[run].contains(layer.step)) {
+      if (!by_layers && run < workload.fallbacks.size() &&
+          workload.fallbacks[run].contains(layer.step)) {
         totals.fallen_back += counts[run];
       } else if (layer.on_vendor_cpu) {
         totals.vendor_cpu += counts[run];
@@ -50,7 +52,8 @@ Totals AddUp(const Workload& workload, bool by_layers) {
   return totals;
 }
 
-void WriteCauses(const Workload& workload, const std::optional<Totals>& totals, report::Plan& plan) {
+void WriteCauses(const Workload& workload, const std::optional<Totals>& totals,
+                 report::Plan& plan) {
   std::vector<report::Plan::Cause> causes = workload.causes;
   for (size_t i = 0; totals && i < causes.size(); ++i)
     causes[i].set_share(totals->by_cause[i] / totals->all);
@@ -74,7 +77,8 @@ void WriteCauses(const Workload& workload, const std::optional<Totals>& totals, 
 }  // namespace
 
 void Workload::WriteShares(report::Plan& plan) const {
-  const bool is_counted = std::ranges::none_of(layers, [](const Layer& layer) { return layer.counts.empty(); });
+  const bool is_counted =
+      std::ranges::none_of(layers, [](const Layer& layer) { return layer.counts.empty(); });
   std::optional<Totals> totals = AddUp(*this, /*by_layers=*/!is_counted);
   // If every layer is in one place, their sizes do not matter.
   const bool is_one_place =
@@ -82,7 +86,8 @@ void Workload::WriteShares(report::Plan& plan) const {
                 totals->all - totals->accelerator - totals->vendor_cpu}) == totals->all;
   plan.clear_device_share();
   plan.clear_vendor_cpu_share();
-  plan.set_share_basis(absl::StrCat("counted ", is_counted ? basis : "by layers, which all run in one place"));
+  plan.set_share_basis(
+      absl::StrCat("counted ", is_counted ? basis : "by layers, which all run in one place"));
   if (is_counted || is_one_place) {
     const double all = totals->all > 0 ? totals->all : 1;
     plan.set_device_share(totals->accelerator / all);
@@ -101,8 +106,8 @@ void Workload::WriteShares(report::Plan& plan) const {
 void Workload::PlaceByConverter(const std::string& step,
                                 const std::vector<std::string>& vendor_cpu_nodes) {
   const auto is_reported = [&](const std::string& part) {
-    return std::ranges::any_of(vendor_cpu_nodes,
-                               [&](const std::string& reported) { return IsCalled(part, reported); });
+    return std::ranges::any_of(
+        vendor_cpu_nodes, [&](const std::string& reported) { return IsCalled(part, reported); });
   };
   for (Layer& layer : layers) {
     if (layer.step == step) layer.on_vendor_cpu = std::ranges::any_of(layer.parts, is_reported);

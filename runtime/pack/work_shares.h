@@ -10,8 +10,8 @@
 
 namespace seam {
 
-// Where a bundle's multiply-adds are computed. The plan's shares are written from this, first by the
-// operator table and again once the converter has said where it put each layer.
+// Where a bundle's multiply-adds are computed. The plan's shares are written from this, first by
+// the operator table and again once the converter has said where it put each layer.
 struct Workload {
   struct Layer {
     std::string node;                // In the working graph.

@@ -15,7 +15,8 @@ namespace seam {
 class Chain : public Stage {
  public:
   // `sources` has an entry for each input of `second`: the output of `first` that feeds it, or else
-  // the input. An empty one leaves it to the request. `second_name` is put before the errors of `second`.
+  // the input. An empty one leaves it to the request. `second_name` is put before the errors of
+  // `second`.
   Chain(std::unique_ptr<Stage> first, std::unique_ptr<Stage> second, std::string second_name,
         std::vector<std::string> sources);
 

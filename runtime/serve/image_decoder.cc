@@ -6,7 +6,8 @@
 namespace seam {
 
 void ImageDecoder::Submit(Request request, Reply reply) {
-  const absl::StatusOr<int64_t> bytes = DecodedImageBytes(interface(), request.inputs, request.frames);
+  const absl::StatusOr<int64_t> bytes =
+      DecodedImageBytes(interface(), request.inputs, request.frames);
   if (!bytes.ok()) {
     reply.Send(bytes.status());
     return;

@@ -10,8 +10,8 @@
 
 namespace seam {
 
-// The stage that turns image files and frames into the tensors that inputs declare. Decoding is heavy,
-// so it happens on a CPU thread, and never on the one that submits.
+// The stage that turns image files and frames into the tensors that inputs declare. Decoding is
+// heavy, so it happens on a CPU thread, and never on the one that submits.
 class ImageDecoder : public Stage {
  public:
   ImageDecoder(std::unique_ptr<Stage> next, const Processors& processors)

@@ -107,7 +107,9 @@ void CompareWithBaseline(const reference::Baseline& baseline, double max_slowdow
   if (missing.size() == baseline.cases().size()) {
     verification.set_failure("the baseline has none of these cases");
   } else if (!missing.empty()) {
-    verification.set_failure(absl::StrCat("this run lacks ", missing.size(), " of the baseline's cases, such as '", *missing.begin(), "'"));
+    verification.set_failure(absl::StrCat("this run lacks ", missing.size(),
+                                          " of the baseline's cases, such as '", *missing.begin(),
+                                          "'"));
   }
 }
 

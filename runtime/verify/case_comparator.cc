@@ -53,9 +53,11 @@ CaseComparator::CaseComparator(const Model& model, const Case& references,
 std::string CaseComparator::DescribeLimits() const {
   if (device_precision_ == Precision::kFloat32) return "";
   const auto has_range = [](const manifest::Noise& noise) { return noise.range() > 0; };
-  if (std::ranges::any_of(declared_.noise(), has_range)) return "measured at packing, by " + declared_.noise_source();
+  if (std::ranges::any_of(declared_.noise(), has_range))
+    return "measured at packing, by " + declared_.noise_source();
   return absl::StrCat("those of ", NameOfPrecision(device_precision_), " at the range of ",
-                      ranges_.empty() ? "each case" : "all the cases", ", since the bundle has no measurements");
+                      ranges_.empty() ? "each case" : "all the cases",
+                      ", since the bundle has no measurements");
 }
 
 Tolerance CaseComparator::DefaultToleranceOf(SlotId slot, Precision precision) const {
@@ -69,6 +71,8 @@ Tolerance CaseComparator::DefaultToleranceOf(SlotId slot, Precision precision) c
   if (tolerance.least_peak == 0 && range != ranges_.end()) {
     tolerance.least_peak = range->second->range();
     tolerance.least_rms = range->second->rms();
+    const double step = RelativeStep(precision, spec.dtype) * tolerance.least_peak;
+    tolerance.absolute = std::max(tolerance.absolute, step);
   }
   return tolerance;
 }
@@ -98,18 +102,21 @@ Tolerance CaseComparator::ToleranceOf(const CapturedValue& captured, ErrorKind k
   const Precision precision = PrecisionOf(captured.slot, kind);
   const std::vector<std::string>& names = manifest_.NamesOf(captured.slot);
   const auto applies = [&](const report::Criteria::Tolerance& given) {
-    const bool is_named = given.tensor() == captured.name || std::ranges::count(names, given.tensor()) > 0;
+    const bool is_named =
+        given.tensor() == captured.name || std::ranges::count(names, given.tensor()) > 0;
     return is_named || (given.tensor() == "*" && IsFloat(dtype));
   };
   // The user's limits go by each case's own size, and so do those that they leave unsaid.
-  Tolerance tolerance = std::ranges::any_of(criteria_.tolerances(), applies) ? Tolerance::For(precision, dtype)
-                                                                             : DefaultToleranceOf(captured.slot, precision);
+  Tolerance tolerance = std::ranges::any_of(criteria_.tolerances(), applies)
+                            ? Tolerance::For(precision, dtype)
+                            : DefaultToleranceOf(captured.slot, precision);
   if (precision != Precision::kFloat32 && !IsFloat(dtype))
     tolerance.changed_share = criteria_.max_changed();
   // Inside a model, a channel that ReLU has all but closed may vanish without harm.
   if (!manifest_.IsProgramOutput(captured.slot)) tolerance.channel_l2 = INFINITY;
   const auto step = declared_.quantization_steps().find(manifest_.slots()[captured.slot].name);
-  if (step != declared_.quantization_steps().end()) tolerance.absolute = std::max(tolerance.absolute, 1.001 * step->second);
+  if (step != declared_.quantization_steps().end())
+    tolerance.absolute = std::max(tolerance.absolute, 1.001 * step->second);
   for (const report::Criteria::Tolerance& given : criteria_.tolerances()) {
     if (!applies(given)) continue;
     Override(given, tolerance);
@@ -120,12 +127,14 @@ Tolerance CaseComparator::ToleranceOf(const CapturedValue& captured, ErrorKind k
 
 report::Tensor CaseComparator::Compare(const CapturedValue& captured, ErrorKind kind) const {
   const Tolerance tolerance = ToleranceOf(captured, kind);
-  report::Tensor result = seam::Compare(captured.name, Present(captured.value), *ReferenceOf(captured.name), tolerance);
+  report::Tensor result =
+      seam::Compare(captured.name, Present(captured.value), *ReferenceOf(captured.name), tolerance);
   const auto* actual = std::get_if<Tensor>(&Present(captured.value));
   const auto* expected = std::get_if<Tensor>(ReferenceOf(captured.name));
   if (actual != nullptr && expected != nullptr) {
     const bool is_reduced = PrecisionOf(captured.slot, kind) != Precision::kFloat32;
-    JudgeDecisions(KindOf(captured.slot, *expected), *actual, *expected, tolerance.ties, is_reduced, result);
+    JudgeDecisions(KindOf(captured.slot, *expected), *actual, *expected, tolerance.ties, is_reduced,
+                   result);
   }
   result.set_step(manifest_.ProvenanceOf(captured.slot).step);
   result.set_precision(NameOfPrecision(PrecisionOf(captured.slot, kind)));

@@ -107,8 +107,10 @@ std::string SummarySection(const report::Verification& board) {
     cell = "<td>";
   }
   html += "</table>";
-  for (const std::string& line : DecisionLines(board)) absl::StrAppend(&html, "<p>", EscapeXml(line), "</p>");
-  if (!board.limits().empty()) absl::StrAppend(&html, "<p class=note>The limits are ", EscapeXml(board.limits()), "</p>");
+  for (const std::string& line : DecisionLines(board))
+    absl::StrAppend(&html, "<p>", EscapeXml(line), "</p>");
+  if (!board.limits().empty())
+    absl::StrAppend(&html, "<p class=note>The limits are ", EscapeXml(board.limits()), "</p>");
   return html;
 }
 
@@ -151,7 +153,9 @@ std::string Headline(const report::Verification& verification) {
       absl::StrCat(verification.device(),
                    verification.server().empty() || verification.device().empty() ? "" : " at ",
                    verification.server()),
-      verification.not_checked().empty() ? "" : ". Not checked: " + absl::StrJoin(verification.not_checked(), "; "));
+      verification.not_checked().empty()
+          ? ""
+          : ". Not checked: " + absl::StrJoin(verification.not_checked(), "; "));
 }
 
 std::vector<std::vector<std::string>> SummaryRows(const report::Verification& verification) {
@@ -159,11 +163,14 @@ std::vector<std::vector<std::string>> SummaryRows(const report::Verification& ve
       {"tensor", "step", "max abs", "mean L2", "worst L2", "own", "cosine", "verdict"}};
   const auto number = [](double value) { return absl::StrFormat("%.2e", value); };
   for (const report::Summary& tensor : verification.summaries()) {
-    rows.push_back({tensor.name(), tensor.step(), number(tensor.max_abs()), number(tensor.mean_relative_l2()),
-                    number(tensor.worst_relative_l2()),
-                    tensor.has_worst_own_relative_l2() ? number(tensor.worst_own_relative_l2()) : "-",
-                    absl::StrFormat("%.6f", tensor.worst_cosine()),
-                    tensor.failed() == 0 ? "ok" : absl::StrFormat("FAILED %.0f of %.0f", tensor.failed(), tensor.compared())});
+    rows.push_back(
+        {tensor.name(), tensor.step(), number(tensor.max_abs()), number(tensor.mean_relative_l2()),
+         number(tensor.worst_relative_l2()),
+         tensor.has_worst_own_relative_l2() ? number(tensor.worst_own_relative_l2()) : "-",
+         absl::StrFormat("%.6f", tensor.worst_cosine()),
+         tensor.failed() == 0
+             ? "ok"
+             : absl::StrFormat("FAILED %.0f of %.0f", tensor.failed(), tensor.compared())});
   }
   return rows;
 }
@@ -171,7 +178,8 @@ std::vector<std::vector<std::string>> SummaryRows(const report::Verification& ve
 std::vector<std::string> DecisionLines(const report::Verification& verification) {
   std::vector<std::string> lines;
   for (const report::Summary& tensor : verification.summaries()) {
-    if (tensor.decisions().count() > 0) lines.push_back(absl::StrCat("'", tensor.name(), "': ", Describe(tensor.decisions())));
+    if (tensor.decisions().count() > 0)
+      lines.push_back(absl::StrCat("'", tensor.name(), "': ", Describe(tensor.decisions())));
   }
   return lines;
 }
@@ -203,11 +211,13 @@ std::string JunitOf(std::span<const report::Verification> boards) {
       cases.emplace_back().set_name("all cases");
       cases.back().set_failure(board.failure());
     }
-    absl::StrAppendFormat(
-        &xml,
-        "<testsuite name=\"%s\" hostname=\"%s\" tests=\"%d\" failures=\"%d\" skipped=\"%d\">\n<properties>\n",
-        EscapeXml(board.model()), EscapeXml(board.server()), cases.size() + board.not_checked_size(),
-        std::ranges::count(cases, false, &report::Case::passed), board.not_checked_size());
+    absl::StrAppendFormat(&xml,
+                          "<testsuite name=\"%s\" hostname=\"%s\" tests=\"%d\" failures=\"%d\" "
+                          "skipped=\"%d\">\n<properties>\n",
+                          EscapeXml(board.model()), EscapeXml(board.server()),
+                          cases.size() + board.not_checked_size(),
+                          std::ranges::count(cases, false, &report::Case::passed),
+                          board.not_checked_size());
     for (const auto& [name, value] : {std::pair("device", board.device()),
                                       {"runtime", board.runtime()},
                                       {"bundle_sha256", board.bundle_sha256()}})
@@ -223,8 +233,9 @@ std::string JunitOf(std::span<const report::Verification> boards) {
       xml += "</testcase>\n";
     }
     for (const std::string& check : board.not_checked()) {
-      absl::StrAppendFormat(&xml, "<testcase classname=\"%s\" name=\"not checked: %s\"><skipped/></testcase>\n",
-                            EscapeXml(board.model()), EscapeXml(check));
+      absl::StrAppendFormat(
+          &xml, "<testcase classname=\"%s\" name=\"not checked: %s\"><skipped/></testcase>\n",
+          EscapeXml(board.model()), EscapeXml(check));
     }
     xml += "</testsuite>\n";
   }

@@ -12,7 +12,8 @@ namespace seam {
 void Summarizer::AddTensor(const report::Tensor& tensor) {
   const std::string name(WithoutTrips(tensor.name()));
   const auto [position, is_new] = positions_.try_emplace(name, verification_.summaries_size());
-  report::Summary& summary = is_new ? *verification_.add_summaries() : *verification_.mutable_summaries(position->second);
+  report::Summary& summary =
+      is_new ? *verification_.add_summaries() : *verification_.mutable_summaries(position->second);
   if (is_new) {
     summary.set_name(name);
     summary.set_step(tensor.step());
@@ -23,11 +24,14 @@ void Summarizer::AddTensor(const report::Tensor& tensor) {
   if (tensor.has_decisions()) AddDecisions(tensor.decisions(), *summary.mutable_decisions());
   if (!tensor.measured()) return;
   summary.set_max_abs(std::max(summary.max_abs(), tensor.max_abs()));
-  summary.set_mean_relative_l2((summary.mean_relative_l2() * (summary.compared() - 1) + tensor.relative_l2()) / summary.compared());
+  summary.set_mean_relative_l2(
+      (summary.mean_relative_l2() * (summary.compared() - 1) + tensor.relative_l2()) /
+      summary.compared());
   summary.set_worst_relative_l2(std::max(summary.worst_relative_l2(), tensor.relative_l2()));
   summary.set_worst_cosine(std::min(summary.worst_cosine(), tensor.cosine()));
   if (tensor.own().measured())
-    summary.set_worst_own_relative_l2(std::max(summary.worst_own_relative_l2(), tensor.own().relative_l2()));
+    summary.set_worst_own_relative_l2(
+        std::max(summary.worst_own_relative_l2(), tensor.own().relative_l2()));
 }
 
 void Summarizer::Add(report::Case result) {
@@ -41,7 +45,9 @@ void Summarizer::Add(report::Case result) {
   const auto tensors = std::move(*result.mutable_tensors());
   result.clear_tensors();
   result.clear_hidden();
-  for (auto* shared : {result.mutable_runtime(), result.mutable_bundle_sha256(), result.mutable_limits()}) shared->clear();
+  for (auto* shared :
+       {result.mutable_runtime(), result.mutable_bundle_sha256(), result.mutable_limits()})
+    shared->clear();
   // A copy has none of the memory that the cleared fields keep.
   report::Case& kept = *verification_.add_cases() = result;
   for (const report::Tensor& tensor : tensors) {
@@ -69,7 +75,8 @@ void Conclude(report::Verification& verification) {
     for (const std::string& check : result.not_checked()) ++unchecked[check];
   }
   for (const auto& [check, count] : unchecked)
-    verification.add_not_checked(absl::StrCat(check, " (", count, count == 1 ? " case)" : " cases)"));
+    verification.add_not_checked(
+        absl::StrCat(check, " (", count, count == 1 ? " case)" : " cases)"));
   const bool all_passed = std::ranges::all_of(cases, &report::Case::passed);
   if (all_passed && verification.device() != "cpu" &&
       std::ranges::count(cases, 0U, &report::Case::device_steps) == cases.size()) {

@@ -137,7 +137,8 @@ class Verifier {
     }
     for (const auto& [name, kind] : criteria_.output_kinds()) {
       if (!known_names_.exposed.contains(name))
-        return InvalidArgument(Setting::kOutputKinds, " ", name, ": the model gives ", QuotedNames(model_.interface().outputs));
+        return InvalidArgument(Setting::kOutputKinds, " ", name, ": the model gives ",
+                               QuotedNames(model_.interface().outputs));
     }
     return absl::OkStatus();
   }
@@ -312,21 +313,28 @@ class Verifier {
 
   // What is done to a request before it reaches the device is done to it in float too.
   void BlamePreparation() {
-    const auto is_unproven = [](const manifest::PaddedAxis& padded) { return padded.basis() == manifest::PaddedAxis::ACCEPTED; };
+    const auto is_unproven = [](const manifest::PaddedAxis& padded) {
+      return padded.basis() == manifest::PaddedAxis::ACCEPTED;
+    };
     const bool pads = std::ranges::any_of(model_.rules().padded_axes(), is_unproven);
-    if (!pads && std::ranges::none_of(model_.rules().interface().inputs, &ValueSpec::IsNv12ForDevice)) return;
+    if (!pads &&
+        std::ranges::none_of(model_.rules().interface().inputs, &ValueSpec::IsNv12ForDevice))
+      return;
     if (OutputsPass(plain_.response.outputs)) return;
-    const absl::StatusOr<Response> in_float = model_.SubmitAndWait(OnCpuOnly(caller_.WithInputs(case_.inputs)));
+    const absl::StatusOr<Response> in_float =
+        model_.SubmitAndWait(OnCpuOnly(caller_.WithInputs(case_.inputs)));
     if (!in_float.ok() || OutputsPass(in_float->outputs)) return;
     const auto agrees = [&](const NamedValue& output) {
       const Tolerance tolerance = Tolerance::For(model_.device().precision, DTypeOf(output.value));
-      return Compare("", *FindValue(plain_.response.outputs, output.name), output.value, tolerance).passed();
+      return Compare("", *FindValue(plain_.response.outputs, output.name), output.value, tolerance)
+          .passed();
     };
     if (!std::ranges::all_of(in_float->outputs, agrees)) return;
     result_.set_cause(absl::StrCat(
         "the bundle differs from the references in float too: suspect ",
-        pads ? absl::StrCat("the padding that ", Setting::kAcceptedPadding, " allows")
-             : "references that were not made from NV12's pixels, and record them from the bundle"));
+        pads
+            ? absl::StrCat("the padding that ", Setting::kAcceptedPadding, " allows")
+            : "references that were not made from NV12's pixels, and record them from the bundle"));
   }
 
   void ReportUnchecked() {
@@ -366,7 +374,9 @@ class Verifier {
   absl::Status CheckInBatch() {
     const Interface& batched = model_.rules().interface();
     NamedValues inputs = case_.inputs;
-    std::erase_if(inputs, [&](const NamedValue& input) { return std::ranges::count(batched.inputs, input.name, &ValueSpec::name) == 0; });
+    std::erase_if(inputs, [&](const NamedValue& input) {
+      return std::ranges::count(batched.inputs, input.name, &ValueSpec::name) == 0;
+    });
     SEAM_RETURN_IF_ERROR(DecodeImageInputs(batched, inputs).status());
     SEAM_ASSIGN_OR_RETURN(RunOverrides company, WorstCompanyFor(model_.rules(), std::move(inputs)));
     SEAM_ASSIGN_OR_RETURN(const Response response, RunWith(std::move(company)));

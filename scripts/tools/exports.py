@@ -49,7 +49,7 @@ def export(architecture: Architecture) -> Path:
 
 
 def size_flags(architecture: Architecture, first_input: onnx.ValueInfoProto) -> list[str]:
-    """Buckets for the axes that are to vary, and one size for any other that the file leaves open."""
+    """Buckets for the axes that are to vary, and one size for any other that is open."""
     inputs = INPUTS[architecture.kind]
     flags = ["--dim", f"{first_input.name}[0]=1,{ROWS}"]
     for position, size in enumerate(inputs.shape, 1):

@@ -24,7 +24,8 @@ SAMPLES, TESTS, UNSEEN = 50, 60, 100
 
 # The zoo needs an export at opset 11. Seam gets the exporter's default.
 EXPORT = """import sys, timm, torch
-model, inputs = timm.create_model(sys.argv[1], pretrained=True).eval(), (torch.zeros(1, 3, 224, 224),)
+model = timm.create_model(sys.argv[1], pretrained=True).eval()
+inputs = (torch.zeros(1, 3, 224, 224),)
 torch.onnx.export(model, inputs, sys.argv[2], input_names=["x"], external_data=False)
 torch.onnx.export(model, inputs, sys.argv[3], input_names=["x"], opset_version=11, dynamo=False)
 """
@@ -54,7 +55,9 @@ def read_pictures(model: ZooModel, folder: Path) -> list[Array]:
     pictures = []
     for seed, file in enumerate(sorted(folder.glob("*.jpg"))):
         picture = cv2.resize(np.asarray(cv2.imread(str(file))), (model.width, model.height))
-        pictures.append(model.paint(picture, np.random.default_rng(seed)) if model.paint else picture)
+        pictures.append(
+            model.paint(picture, np.random.default_rng(seed)) if model.paint else picture
+        )
     if len(pictures) < SAMPLES + UNSEEN:
         raise SystemExit(f"{folder} needs {SAMPLES + UNSEEN} JPEG files")
     return pictures

@@ -1,4 +1,4 @@
-"""Converts a model as the vendor's model zoo does: opset 11, NV12, and the tool's own calibration."""
+"""Converts a model as the vendor's model zoo does: opset 11, NV12, and default calibration."""
 
 import json
 import re

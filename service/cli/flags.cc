@@ -111,7 +111,8 @@ void AddEngineFlags(CLI::App& command, EngineOptions& options) {
   AddText(command, "--device", options.device, "NAME",
           "In place of the bundle's own: cpu, ascend:1, mslite:cpu");
   AddNumber(command, "--threads", options.threads, 1, 1024, "CPU threads for inference");
-  AddNumber(command, "--calls-per-core", options.calls_per_core, 1, 8, "Calls in flight for each core of a BPU");
+  AddNumber(command, "--calls-per-core", options.calls_per_core, 1, 8,
+            "Calls in flight for each core of a BPU");
   AddSeconds(command, "--device-timeout", options.device_timeout,
              "Seconds that one call to an accelerator may take");
   AddNumber(command, "--max-trips", options.run_limits.trips, 1, 1e18, "Trips of one loop");
@@ -244,8 +245,9 @@ void AddConversionFlags(CLI::App& command, ConvertOptions& conversion) {
             "Compute this node more exactly");
   AddParsed(command, "--accuracy", ParseAccuracy, conversion.goal, "GOAL",
             "What each output must keep, or off. Default: l2:0.2,kept:0.9");
-  command.add_flag_callback("--no-nv12", [&] { conversion.allows_nv12 = false; },
-                            "Give the device an image as its tensor, with every pixel's own colour");
+  command.add_flag_callback(
+      "--no-nv12", [&] { conversion.allows_nv12 = false; },
+      "Give the device an image as its tensor, with every pixel's own colour");
   AddDriverFlags(command, settings.driver_options);
   command.add_flag("--no-fp16-guard", conversion.unguarded,
                    "Leave in fp16 even nodes that could overflow it");
@@ -269,8 +271,9 @@ void AddInputs(CLI::App& command, std::vector<std::string>& inputs) {
 
 void AddPlanFlags(CLI::App& command, PackArguments& arguments) {
   command
-      .add_option("MODEL", arguments.models,
-                  "An ONNX file, its exports at several shapes, or a vendor's converted files or YAML")
+      .add_option(
+          "MODEL", arguments.models,
+          "An ONNX file, its exports at several shapes, or a vendor's converted files or YAML")
       ->type_name("")
       ->required();
   AddCuttingFlags(command, arguments);

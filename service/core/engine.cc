@@ -74,7 +74,8 @@ absl::StatusOr<Bundle> Engine::OpenBundle(const Path& path) {
 absl::StatusOr<Engine::Accelerator*> Engine::Open(const std::string& device) {
   const MutexLock lock(&mutex_);
   if (!accelerators_.contains(device)) {
-    SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Device> opened, OpenDevice(device, {.calls_per_core = options_.calls_per_core}));
+    SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Device> opened,
+                          OpenDevice(device, {.calls_per_core = options_.calls_per_core}));
     auto queue = std::make_unique<DeviceQueue>(*opened, options_.device_timeout);
     accelerators_[device] = {std::move(opened), std::move(queue)};
   }

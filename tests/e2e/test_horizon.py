@@ -34,7 +34,9 @@ def test_the_demos_model_converts_once_and_verifies(project):
     flags = ["--dim", "batch=2", "--dim", "time=16"]
     notes = project.pack(*flags)["conversion"]
     assert "input 'audio' runs from -" in notes[0]
-    source = "simulated rounding" if project.target == "rdk-s100" else "the converter's quantised model"
+    source = (
+        "simulated rounding" if project.target == "rdk-s100" else "the converter's quantised model"
+    )
     assert any(note.startswith(f"accuracy by {source}") for note in notes)
     assert "at worst cosine" in notes[-2]
     project.assert_verifies()

@@ -13,19 +13,22 @@ from tools.profiling import profile_work, share_in_device_steps
 SDK = "standin/rdk-x3"
 
 # Two convolutions of 4,096 multiply-adds each, around products of activations with 65,536.
-ATTENTION = """(float[1, 8, 8, 8] x) => (y) <int64[3] flat = {1, 8, 64}, int64[4] square = {1, 8, 8, 8}> {
+ATTENTION = """(float[1, 8, 8, 8] x) => (y)
+    <int64[3] flat = {1, 8, 64}, int64[4] square = {1, 8, 8, 8}> {
     c = Conv(x, kernel)  keys = Reshape(c, flat)  queries = Transpose<perm = [0, 2, 1]>(keys)
     scores = MatMul(queries, keys)  weights = Softmax<axis = 2>(scores)
     mixed = MatMul(weights, queries)  image = Reshape(mixed, square)  y = Conv(image, kernel) }"""
 
 # The second product has one row for each unit of `count`.
-STRETCHED = """(float[4, 8] x, int64 count) => (y) <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
+STRETCHED = """(float[4, 8] x, int64 count) => (y)
+    <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
     small = MatMul(x, w)  mean = ReduceMean<axes = [0]>(small)
     places = Range(zero, count, one)  real = Cast<to = 1>(places)  column = Unsqueeze(real, last)
     frames = Mul(column, mean)  large = MatMul(frames, w)  y = Tanh(large) }"""
 
 LOOP = """(float[4, 8] x, int64 count) => (y) { first = MatMul(x, w)
-    y = Loop(count, "", first) <body = b (int64 i, bool go, s) => (bool go, next) { next = MatMul(s, w) }> }"""
+    y = Loop(count, "", first) <body = b (int64 i, bool go, s) => (bool go, next) {
+        next = MatMul(s, w) }> }"""
 
 
 def plan_of(model, *flags):

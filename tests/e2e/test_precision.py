@@ -63,7 +63,8 @@ def test_bisection_ranks_layers_where_rounding_is_the_fault(project):
 @pytest.mark.parametrize("project", ["standin/ascend-310b"], indirect=True)
 def test_the_same_search_keeps_a_cancelling_sum_in_fp32(project):
     graph = """(float[4, 8] x) => (y) <float offset = {3000}> {
-        small = MatMul(x, w)  high = Add(small, offset)  low = Sub(high, offset)  y = MatMul(low, w) }"""
+        small = MatMul(x, w)  high = Add(small, offset)
+        low = Sub(high, offset)  y = MatMul(low, w) }"""
     write_model(project.model, graph, w=0.3 * floats(8, 8))
     project.record(*({"x": x} for x in floats(4, 4, 8)))
     plan = project.pack()
@@ -75,8 +76,10 @@ def test_the_same_search_keeps_a_cancelling_sum_in_fp32(project):
 
 
 def test_attention_among_convolutions_is_widened_alone(project):
-    graph = """(float[1, 8, 4, 4] x) => (y) <int64[3] flat = {1, 8, 16}, int64[4] square = {1, 8, 4, 4}> {
-        front = Conv(x, mix)  keys = Reshape(front, flat)  queries = Transpose<perm = [0, 2, 1]>(keys)
+    graph = """(float[1, 8, 4, 4] x) => (y)
+        <int64[3] flat = {1, 8, 16}, int64[4] square = {1, 8, 4, 4}> {
+        front = Conv(x, mix)  keys = Reshape(front, flat)
+        queries = Transpose<perm = [0, 2, 1]>(keys)
         scores = MatMul(keys, queries)  weights = Softmax<axis = 2>(scores)
         mixed = MatMul(weights, keys)  image = Reshape(mixed, square)  y = Conv(image, mix) }"""
     write_model(project.model, graph, opset=11, mix=0.1 * floats(8, 8, 1, 1))
@@ -86,10 +89,13 @@ def test_attention_among_convolutions_is_widened_alone(project):
 
 @pytest.mark.parametrize("project", SDKS, indirect=True)
 def test_a_file_holds_no_cpu_node_and_each_slice_has_its_own_range(project):
-    graph = """(float[1, 16, 4, 4] state) => (boxes_and_scores) <int64[3] flat = {1, 8, 16}, float pixels = {300}> {
-        small, large = Split<axis = 1>(state)  of_small = Conv(small, mix)  of_large = Conv(large, faint)
+    graph = """(float[1, 16, 4, 4] state) => (boxes_and_scores)
+        <int64[3] flat = {1, 8, 16}, float pixels = {300}> {
+        small, large = Split<axis = 1>(state)
+        of_small = Conv(small, mix)  of_large = Conv(large, faint)
         sum = Add(of_small, of_large)  rows = Reshape(sum, flat)
-        boxes = Mul(rows, pixels)  scores = Sigmoid(rows)  boxes_and_scores = Concat<axis = 1>(boxes, scores) }"""
+        boxes = Mul(rows, pixels)  scores = Sigmoid(rows)
+        boxes_and_scores = Concat<axis = 1>(boxes, scores) }"""
     mix = 0.4 * floats(8, 8, 1, 1)
     write_model(project.model, graph, opset=11, mix=mix, faint=mix / 1000)
     scales = np.repeat(np.float32([1, 1000]), 8)[:, None, None]

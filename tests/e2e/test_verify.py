@@ -49,7 +49,9 @@ def test_a_hundred_clean_runs_raise_no_alarm(recorded):
         assert report["passed"] and len(report["cases"]) == 100
     names = [tensor["name"] for tensor in report["cases"][0]["tensors"]]
     assert names.index("start") < names.index("next@2") < names.index("trips(features)")
-    assert "mixed" in [one["name"] for one in report["cases"][0]["hidden"] if "device" in one["step"]]
+    assert "mixed" in [
+        one["name"] for one in report["cases"][0]["hidden"] if "device" in one["step"]
+    ]
 
 
 def test_a_daemon_verifies_snapshots_and_against_its_cpu(recorded):

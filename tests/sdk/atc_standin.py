@@ -211,7 +211,9 @@ class Rewriter:
         body, self.nodes = self.nodes, []
         for node in body:
             node.input[:] = ["standin_image" if read == name else read for read in node.input]
-        settings = {key: float(value) for key, value in re.findall(r"(\w+)\s*:\s*(-?[\d.]+)", config)}
+        settings = {
+            key: float(value) for key, value in re.findall(r"(\w+)\s*:\s*(-?[\d.]+)", config)
+        }
 
         def each(key, default):
             return self.constant([settings.get(f"{key}_{c}", default) for c in range(channels)])
@@ -228,7 +230,9 @@ class Rewriter:
             pixels = step("Gather", flat, self.constant(np.dstack(planes), np.int64), axis=1)
         if "matrix_r0c0" in settings:
             matrix = [[settings[f"matrix_r{r}c{c}"] / 256 for r in range(3)] for c in range(3)]
-            colours = step("MatMul", step("Sub", pixels, each("input_bias", 0)), self.constant(matrix))
+            colours = step(
+                "MatMul", step("Sub", pixels, each("input_bias", 0)), self.constant(matrix)
+            )
             pixels = step("Clip", step("Round", colours), self.constant(0), self.constant(255))
         shifted = step("Sub", step("Sub", pixels, each("mean_chn", 0)), each("min_chn", 0))
         centred = step("Mul", shifted, each("var_reci_chn", 1))

@@ -207,7 +207,9 @@ class Rewriter:
         real = self.redirect_readers(value.name)
         if as_float:
             step = self.int8_step(value.name)
-            self.op("DequantizeLinear", self.op("QuantizeLinear", value.name, *step), *step, output=real)
+            self.op(
+                "DequantizeLinear", self.op("QuantizeLinear", value.name, *step), *step, output=real
+            )
             return
         self.op("DequantizeLinear", value.name, *self.int8_step(value.name), output=real)
         self.store_as_int8(value)

@@ -89,18 +89,23 @@ absl::StatusOr<Shape> PixelSizes(const std::string& config, const Shape& input) 
   return InvalidArgument("--aipp: Seam does not know the input_format ", format);
 }
 
-// AIPP computes (matrix * (YUV - bias) / 256 - mean - min) * var_reci, with a whole number as its mean.
+// AIPP computes (matrix * (YUV - bias) / 256 - mean - min) * var_reci, with a whole number as its
+// mean.
 std::string AippForNv12(const manifest::Image& image) {
   constexpr int kRgbFromBt601[3][3] = {{298, 0, 409}, {298, -100, -208}, {298, 516, 0}};
   constexpr int kBiases[] = {16, 128, 128};
-  std::string text = absl::StrCat("aipp_op {\n  aipp_mode: static\n  input_format: YUV420SP_U8\n  src_image_size_w: ",
-                                  image.width(), "\n  src_image_size_h: ", image.height(), "\n  csc_switch: true\n");
+  std::string text = absl::StrCat(
+      "aipp_op {\n  aipp_mode: static\n  input_format: YUV420SP_U8\n  src_image_size_w: ",
+      image.width(), "\n  src_image_size_h: ", image.height(), "\n  csc_switch: true\n");
   for (int c = 0; c < 3; ++c) {
     const int colour = image.format() == manifest::Image::BGR ? 2 - c : c;
-    for (int i = 0; i < 3; ++i) absl::StrAppendFormat(&text, "  matrix_r%dc%d: %d\n", c, i, kRgbFromBt601[colour][i]);
+    for (int i = 0; i < 3; ++i)
+      absl::StrAppendFormat(&text, "  matrix_r%dc%d: %d\n", c, i, kRgbFromBt601[colour][i]);
     const float mean = image.mean().empty() ? 0 : image.mean(c % image.mean_size());
     const float scale = image.scale().empty() ? 1 : image.scale(c % image.scale_size());
-    absl::StrAppendFormat(&text, "  input_bias_%1$d: %2$d\n  mean_chn_%1$d: %3$.0f\n  min_chn_%1$d: %4$.6f\n  var_reci_chn_%1$d: %5$.9f\n",
+    absl::StrAppendFormat(&text,
+                          "  input_bias_%1$d: %2$d\n  mean_chn_%1$d: %3$.0f\n  min_chn_%1$d: "
+                          "%4$.6f\n  var_reci_chn_%1$d: %5$.9f\n",
                           c, kBiases[c], std::floor(mean), mean - std::floor(mean), scale);
   }
   return text + "}\n";
@@ -153,7 +158,8 @@ class AtcConverter : public Converter {
   // A frame's rows are read in blocks of 16 bytes, and a range of batches has no static AIPP.
   bool TakesNv12(const manifest::Image& image, int64_t rows) const override {
     const auto is_byte = [](float mean) { return mean >= 0 && mean <= 255; };
-    return (rows == 1 || !converts_ranges_) && image.width() % 16 == 0 && std::ranges::all_of(image.mean(), is_byte);
+    return (rows == 1 || !converts_ranges_) && image.width() % 16 == 0 &&
+           std::ranges::all_of(image.mean(), is_byte);
   }
 
   // One call selects a gear by all the inputs' axes.
@@ -288,7 +294,8 @@ class AtcConverter : public Converter {
 
 }  // namespace
 
-std::shared_ptr<const Converter> MakeAtcConverter(std::vector<std::string> chips, ShapeSupport shapes) {
+std::shared_ptr<const Converter> MakeAtcConverter(std::vector<std::string> chips,
+                                                  ShapeSupport shapes) {
   return std::make_shared<AtcConverter>(std::move(chips), shapes);
 }
 

@@ -15,7 +15,8 @@ inline constexpr char kAtcHostCpu[] = "host-cpu";
 inline constexpr char kAtcAipp[] = "aipp";
 
 // Drives atc for one family of chips, given by their names in --soc.
-std::shared_ptr<const Converter> MakeAtcConverter(std::vector<std::string> chips, ShapeSupport shapes);
+std::shared_ptr<const Converter> MakeAtcConverter(std::vector<std::string> chips,
+                                                  ShapeSupport shapes);
 
 }  // namespace seam
 

@@ -79,10 +79,12 @@ void SetInputs(Struct& config, const Graph& graph, bool nash,
 void SetNv12(Struct& config, const manifest::Image& image) {
   const auto three = [](const google::protobuf::RepeatedField<float>& values, float fallback) {
     std::vector<std::string> words(3);
-    for (int c = 0; c < 3; ++c) words[c] = absl::StrFormat("%.9g", values.empty() ? fallback : values[c % values.size()]);
+    for (int c = 0; c < 3; ++c)
+      words[c] = absl::StrFormat("%.9g", values.empty() ? fallback : values[c % values.size()]);
     return absl::StrJoin(words, " ");
   };
-  (*config.mutable_fields())["input_parameters"].mutable_struct_value()->mutable_fields()->erase("input_layout_rt");
+  (*config.mutable_fields())["input_parameters"].mutable_struct_value()->mutable_fields()->erase(
+      "input_layout_rt");
   const std::pair<const char*, std::string> entries[] = {
       {"input_type_rt", "nv12"},
       {"input_space_and_range", "bt601_video"},
@@ -90,7 +92,8 @@ void SetNv12(Struct& config, const manifest::Image& image) {
       {"norm_type", "data_mean_and_scale"},
       {"mean_value", three(image.mean(), 0)},
       {"scale_value", three(image.scale(), 1)}};
-  for (const auto& [key, value] : entries) Entry(config, "input_parameters", key).set_string_value(value);
+  for (const auto& [key, value] : entries)
+    Entry(config, "input_parameters", key).set_string_value(value);
 }
 
 // A widened node gains nothing unless the nodes before it hand their results on in int16.
@@ -99,7 +102,8 @@ void SetInt16Nodes(Struct& config, const Graph& graph, const Precisions& precisi
   for (const Node& node : std::views::reverse(graph.node())) {
     const auto own = precisions.find(node.name());
     const bool is_float = own != precisions.end() && own->second == NodePrecision::kFloat32;
-    const bool gives_wide = std::ranges::any_of(node.output(), [&](const std::string& name) { return read_wide.contains(name); });
+    const bool gives_wide = std::ranges::any_of(
+        node.output(), [&](const std::string& name) { return read_wide.contains(name); });
     const bool hands_on = OnlyMovesData(node) || IsOp(node, {"Clip", "MaxPool", "Relu"});
     const bool takes_wide = own != precisions.end() || (gives_wide && hands_on);
     if (takes_wide) read_wide.insert(node.input().begin(), node.input().end());
@@ -111,15 +115,19 @@ void SetInt16Nodes(Struct& config, const Graph& graph, const Precisions& precisi
   }
 }
 
-void SetPrecisions(Struct& config, const Graph& graph, const HorizonChip& chip, const Precisions& precisions) {
+void SetPrecisions(Struct& config, const Graph& graph, const HorizonChip& chip,
+                   const Precisions& precisions) {
   std::vector<std::string> in_float;
   for (const auto& [node, precision] : precisions) {
     if (precision == NodePrecision::kFloat32) in_float.push_back(node);
   }
   if (!in_float.empty())
-    Entry(config, "calibration_parameters", "run_on_cpu").set_string_value(absl::StrJoin(in_float, ";"));
+    Entry(config, "calibration_parameters", "run_on_cpu")
+        .set_string_value(absl::StrJoin(in_float, ";"));
   if (chip.family == BpuFamily::kBernoulli) return;
-  const auto is_widened = [&](const Node& node) { return precisions.contains(node.name()) || OnlyMovesData(node); };
+  const auto is_widened = [&](const Node& node) {
+    return precisions.contains(node.name()) || OnlyMovesData(node);
+  };
   if (in_float.size() == precisions.size() || !std::ranges::all_of(graph.node(), is_widened)) {
     SetInt16Nodes(config, graph, precisions);
   } else if (chip.family == BpuFamily::kNash) {
@@ -160,13 +168,15 @@ absl::StatusOr<std::string> ConfigFor(const ConversionJob& job, const std::strin
       {"model_parameters.output_model_file_prefix", model_name},
       {"optimize_level", "O2"}};
   if (!edges.removed_ops.empty()) options.emplace_back("remove_node_type", edges.removed_ops);
-  // As accurate as the tool's own search, and many times quicker. For int16 on Nash the vendor finds
-  // that only the search will do. A percentile would clip the outliers that int16 is there to keep, and
-  // with scales for each channel hb_mapper computes a depthwise Conv in int16 wrongly.
-  const bool wide = std::ranges::count(settings.precisions, NodePrecision::kInt16, &Precisions::value_type::second) > 0;
+  // As accurate as the tool's own search, and many times quicker. For int16 on Nash the vendor
+  // finds that only the search will do. A percentile would clip the outliers that int16 is there to
+  // keep, and with scales for each channel hb_mapper computes a depthwise Conv in int16 wrongly.
+  const bool wide = std::ranges::count(settings.precisions, NodePrecision::kInt16,
+                                       &Precisions::value_type::second) > 0;
   if (!settings.tool_options.contains("calibration_type") && !(wide && nash)) {
     options.emplace_back("calibration_type", "max");
-    if (!wide) options.insert(options.end(), {{"max_percentile", "0.99995"}, {"per_channel", "true"}});
+    if (!wide)
+      options.insert(options.end(), {{"max_percentile", "0.99995"}, {"per_channel", "true"}});
   }
   options.insert(options.end(), settings.tool_options.begin(), settings.tool_options.end());
   for (const auto& [key, value] : options) {

@@ -53,16 +53,20 @@ void PreventStacking(onnx::ModelProto& model) {
 // A mean over height and width has no int16 form, but one over a single axis has. All readers of
 // a tensor get one type from the tool, so a mean beside a widened reader is widened too.
 void SplitWideMeans(onnx::ModelProto& model, Precisions& precisions) {
-  if (std::ranges::count(precisions, NodePrecision::kInt16, &Precisions::value_type::second) == 0) return;
+  if (std::ranges::count(precisions, NodePrecision::kInt16, &Precisions::value_type::second) == 0)
+    return;
   std::set<std::string> read_wide;
   for (const Node& node : model.graph().node()) {
-    if (precisions.contains(node.name())) read_wide.insert(node.input().begin(), node.input().end());
+    if (precisions.contains(node.name()))
+      read_wide.insert(node.input().begin(), node.input().end());
   }
-  const google::protobuf::RepeatedPtrField<Node> nodes = std::move(*model.mutable_graph()->mutable_node());
+  const google::protobuf::RepeatedPtrField<Node> nodes =
+      std::move(*model.mutable_graph()->mutable_node());
   model.mutable_graph()->clear_node();
   for (const Node& node : nodes) {
     const onnx::AttributeProto* axes = FindAttribute(node, "axes");
-    const bool is_mean = IsOp(node, {"GlobalAveragePool"}) || (IsOp(node, {"ReduceMean"}) && axes != nullptr && axes->ints_size() == 2);
+    const bool is_mean = IsOp(node, {"GlobalAveragePool"}) ||
+                         (IsOp(node, {"ReduceMean"}) && axes != nullptr && axes->ints_size() == 2);
     Node& first = *model.mutable_graph()->add_node() = node;
     const auto own = precisions.find(node.name());
     if (!is_mean || (own != precisions.end() && own->second == NodePrecision::kFloat32)) continue;
@@ -73,7 +77,8 @@ void SplitWideMeans(onnx::ModelProto& model, Precisions& precisions) {
     second.set_input(0, first.output(0));
     SetAttribute(first, IntsAttribute("axes", {{3}}));
     SetAttribute(second, IntsAttribute("axes", {{2}}));
-    if (read_wide.contains(node.input(0))) precisions[first.name()] = precisions[second.name()] = NodePrecision::kInt16;
+    if (read_wide.contains(node.input(0)))
+      precisions[first.name()] = precisions[second.name()] = NodePrecision::kInt16;
   }
 }
 
@@ -124,8 +129,11 @@ class HorizonConverter : public Converter {
   std::string extension() const override { return nash_ ? ".hbm" : ".bin"; }
   int cache_generation() const override { return 5; }
 
-  // libdnn is not known to take several frames in one tensor, nor hb_compile pixels to calibrate on.
-  bool TakesNv12(const manifest::Image& /*image*/, int64_t rows) const override { return !nash_ && rows == 1; }
+  // libdnn is not known to take several frames in one tensor, nor hb_compile pixels to calibrate
+  // on.
+  bool TakesNv12(const manifest::Image& /*image*/, int64_t rows) const override {
+    return !nash_ && rows == 1;
+  }
 
   absl::StatusOr<std::string> Identify(const ConverterSettings& settings,
                                        const Path& folder) const override {
@@ -141,9 +149,11 @@ class HorizonConverter : public Converter {
     if (nash_) return Build(job, given, {}, folder);
     ConverterSettings settings = given;
     SplitWideMeans(job.graph, settings.precisions);
-    SEAM_ASSIGN_OR_RETURN(conversion::Result result, BuildWithIntegerEdges(job, settings, {}, folder));
+    SEAM_ASSIGN_OR_RETURN(conversion::Result result,
+                          BuildWithIntegerEdges(job, settings, {}, folder));
     // The vendor's manual wants inputs of rank 4, so they lose axes only if that is seen to matter.
-    if (job.mixes_rows && !job.nv12 && job.calibration.size() > 1 && CalibratedOnStacks(result.log())) {
+    if (job.mixes_rows && !job.nv12 && job.calibration.size() > 1 &&
+        CalibratedOnStacks(result.log())) {
       PreventStacking(job.graph);
       SEAM_ASSIGN_OR_RETURN(result, BuildWithIntegerEdges(job, settings, {}, folder));
     }
@@ -182,12 +192,16 @@ class HorizonConverter : public Converter {
   // Seam quantises faster than the vendor's CPU kernels, and while the BPU works on another call.
   // The tool fails to free an input that feeds several nodes, and a Reshape may have been needed.
   // An X3's integers would be in another order, so it keeps floats.
-  absl::StatusOr<conversion::Result> BuildWithIntegerEdges(const ConversionJob& job, const ConverterSettings& settings,
-                                                           const std::set<std::string>& nhwc, const Path& folder) const {
-    if (chip_.family != BpuFamily::kBernoulli && !settings.tool_options.contains("remove_node_type")) {
+  absl::StatusOr<conversion::Result> BuildWithIntegerEdges(const ConversionJob& job,
+                                                           const ConverterSettings& settings,
+                                                           const std::set<std::string>& nhwc,
+                                                           const Path& folder) const {
+    if (chip_.family != BpuFamily::kBernoulli &&
+        !settings.tool_options.contains("remove_node_type")) {
       for (const char* ops : {"Reshape;Quantize;Dequantize", "Quantize;Dequantize", "Dequantize"}) {
         SEAM_ASSIGN_OR_RETURN(conversion::Result result, Build(job, settings, {nhwc, ops}, folder));
-        const bool is_final = result.file().empty() ? !FailedToRemoveNodes(result.log()) : KeepsShapesOfPorts(result.file(), job);
+        const bool is_final = result.file().empty() ? !FailedToRemoveNodes(result.log())
+                                                    : KeepsShapesOfPorts(result.file(), job);
         if (is_final) return result;
       }
     }
@@ -195,13 +209,11 @@ class HorizonConverter : public Converter {
   }
 
   absl::StatusOr<conversion::Result> Build(const ConversionJob& job,
-                                           const ConverterSettings& settings,
-                                           const Edges& edges,
+                                           const ConverterSettings& settings, const Edges& edges,
                                            const Path& folder) const {
     const std::string name = ModelNameFor(job);
     const Path stem = folder / kHbOutputFolder / name;
-    SEAM_ASSIGN_OR_RETURN(const std::string config,
-                          ConfigFor(job, name, chip_, settings, edges));
+    SEAM_ASSIGN_OR_RETURN(const std::string config, ConfigFor(job, name, chip_, settings, edges));
     SEAM_RETURN_IF_ERROR(WriteFile(folder / kHbGraphFile, job.graph.SerializeAsString()));
     SEAM_RETURN_IF_ERROR(WriteFile(folder / "config.yaml", config));
     const std::vector<std::string> mapper = {"makertbin", "--config", "config.yaml", "--model-type",

@@ -18,8 +18,8 @@ namespace seam {
 
 namespace {
 
-// For each line that names a model, turns in.npz into out.npz. Where the file takes NV12, this model
-// takes int8 [1,H,W,3], with each pixel's own colour.
+// For each line that names a model, turns in.npz into out.npz. Where the file takes NV12, this
+// model takes int8 [1,H,W,3], with each pixel's own colour.
 constexpr char kEmulatorScript[] = R"(import os, sys
 replies = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)

@@ -55,7 +55,8 @@ std::vector<TableRow> RowsOfTables(absl::string_view log, const std::vector<std:
 }
 
 // A node that was fused into another has neither unit.
-void CountNode(const std::string& name, const std::string& unit, const std::string& op, conversion::Result& result) {
+void CountNode(const std::string& name, const std::string& unit, const std::string& op,
+               conversion::Result& result) {
   if (unit == "BPU") result.set_accelerated_nodes(result.accelerated_nodes() + 1);
   if (unit != "CPU") return;
   result.add_vendor_cpu_ops(op);
@@ -138,7 +139,8 @@ void ReadSuccessLog(const std::string& log, conversion::Result& result) {
     std::string name;
     std::string unit;
     std::string op;
-    if (RE2::PartialMatch(std::string(line), placement, &name, &unit, &op)) CountNode(name, unit, op, result);
+    if (RE2::PartialMatch(std::string(line), placement, &name, &unit, &op))
+      CountNode(name, unit, op, result);
     if (double time = 0; RE2::PartialMatch(std::string(line), estimate, &time))
       result.set_estimated_microseconds(result.estimated_microseconds() + time);
     if (RE2::PartialMatch(std::string(line), narrowed, &name)) result.add_narrowed_nodes(name);
@@ -174,7 +176,9 @@ void ReadFailureLog(const std::string& log, const onnx::GraphProto& graph,
   BlameNodes(log, kHorizonLogPatterns, graph, result);
 }
 
-bool FailedToRemoveNodes(absl::string_view log) { return absl::StrContains(log, "delete node failed"); }
+bool FailedToRemoveNodes(absl::string_view log) {
+  return absl::StrContains(log, "delete node failed");
+}
 
 bool KeepsShapesOfPorts(const std::string& bin, const ConversionJob& job) {
   const absl::StatusOr<horizon::Bin> parsed = ParseBin(bin);
@@ -185,14 +189,16 @@ bool KeepsShapesOfPorts(const std::string& bin, const ConversionJob& job) {
       if (value == values.end()) return true;
       std::vector<int64_t> built(port.type().dim().begin(), port.type().dim().end());
       std::vector<int64_t> wanted;
-      for (const auto& dim : value->type().tensor_type().shape().dim()) wanted.push_back(dim.dim_value());
+      for (const auto& dim : value->type().tensor_type().shape().dim())
+        wanted.push_back(dim.dim_value());
       std::erase(built, 1);
       std::erase(wanted, 1);
       return built == wanted;
     });
   };
   const horizon::Bin::Graph& built = parsed->graphs(0);
-  return (job.nv12 || keeps(built.input(), job.graph.graph().input())) && keeps(built.output(), job.graph.graph().output());
+  return (job.nv12 || keeps(built.input(), job.graph.graph().input())) &&
+         keeps(built.output(), job.graph.graph().output());
 }
 
 absl::StatusOr<std::set<std::string>> PermutedInputs(const std::string& bin) {

@@ -96,9 +96,11 @@ class Bpu : public Device {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Device>> OpenBpuThrough(const std::string& library, const DeviceOptions& options) {
+absl::StatusOr<std::unique_ptr<Device>> OpenBpuThrough(const std::string& library,
+                                                       const DeviceOptions& options) {
   SEAM_ASSIGN_OR_RETURN(HbLibrary opened, HbLibrary::Open(library));
-  return std::make_unique<Bpu>(std::make_shared<const HbLibrary>(std::move(opened)), options.calls_per_core);
+  return std::make_unique<Bpu>(std::make_shared<const HbLibrary>(std::move(opened)),
+                               options.calls_per_core);
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenBpu(const DeviceOptions& options) {

@@ -11,7 +11,8 @@ namespace seam {
 // The BPU of an RDK board, through the board's libdnn.so.
 absl::StatusOr<std::unique_ptr<Device>> OpenBpu(const DeviceOptions& options);
 
-absl::StatusOr<std::unique_ptr<Device>> OpenBpuThrough(const std::string& library, const DeviceOptions& options = {});
+absl::StatusOr<std::unique_ptr<Device>> OpenBpuThrough(const std::string& library,
+                                                       const DeviceOptions& options = {});
 
 }  // namespace seam
 

@@ -24,7 +24,7 @@ AxisLinks::AxisLinks(const Graph& main, const Analysis& analysis, const AxisSet&
   std::map<std::string, AxisSet> axes_by_node;
   for (const Hazard& hazard : analysis.hazards) {
     if (hazard.kind == Hazard::Kind::kLeaks || hazard.kind == Hazard::Kind::kSizeAsData ||
- hazard.kind == Hazard::Kind::kFragile)
+        hazard.kind == Hazard::Kind::kFragile)
       axes_by_node[hazard.node].insert(hazard.axis);
   }
   std::map<std::string, const Graph*> branches;

@@ -26,15 +26,18 @@ std::vector<Dimension*> AxesSpelt(const std::string& spelling, Graph& graph) {
   for (onnx::ValueInfoProto& input : *graph.mutable_input()) {
     if (!input.type().tensor_type().has_shape()) continue;
     size_t position = 0;
-    for (Dimension& dim : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
-      if (TensorPosition{input.name(), position++}.ToString() == spelling || dim.dim_param() == spelling)
+    for (Dimension& dim :
+         *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+      if (TensorPosition{input.name(), position++}.ToString() == spelling ||
+          dim.dim_param() == spelling)
         axes.push_back(&dim);
     }
   }
   return axes;
 }
 
-absl::Status FixSize(const std::string& spelling, const std::vector<double>& numbers, Graph& graph) {
+absl::Status FixSize(const std::string& spelling, const std::vector<double>& numbers,
+                     Graph& graph) {
   const std::vector<Dimension*> axes = AxesSpelt(spelling, graph);
   if (axes.empty()) {
     std::vector<std::string> inputs;
@@ -106,20 +109,24 @@ void FixPictureSize(const PackOptions& options, Graph& graph) {
   const ImageOptions& image = options.image;
   if (!image.format || !image.size || image.format == manifest::Image::NV12) return;
   const auto takes_pictures = [&](const onnx::ValueInfoProto& input) {
-    return input.type().tensor_type().shape().dim_size() >= 3 && (image.input.empty() || input.name() == image.input);
+    return input.type().tensor_type().shape().dim_size() >= 3 &&
+           (image.input.empty() || input.name() == image.input);
   };
   const auto input = std::ranges::find_if(*graph.mutable_input(), takes_pictures);
   if (input == graph.mutable_input()->end() || options.input_shapes.contains(input->name())) return;
   auto& dims = *input->mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
-  const bool channels_last = image.layout ? image.layout == ImageLayout::kChannelsLast
-                                          : Varies(dims[dims.size() - 3]) && !Varies(dims[dims.size() - 1]);
+  const bool channels_last = image.layout
+                                 ? image.layout == ImageLayout::kChannelsLast
+                                 : Varies(dims[dims.size() - 3]) && !Varies(dims[dims.size() - 1]);
   const int height = dims.size() - (channels_last ? 3 : 2);
   const auto has_buckets = [&](int position) {
     return options.buckets.contains(dims[position].dim_param()) ||
-           options.buckets.contains(TensorPosition{input->name(), static_cast<size_t>(position)}.ToString());
+           options.buckets.contains(
+               TensorPosition{input->name(), static_cast<size_t>(position)}.ToString());
   };
   if (has_buckets(height) || has_buckets(height + 1)) return;
-  for (const auto& [position, size] : {std::pair(height, image.size->height), {height + 1, image.size->width}}) {
+  for (const auto& [position, size] :
+       {std::pair(height, image.size->height), {height + 1, image.size->width}}) {
     if (Varies(dims[position])) dims[position].set_dim_value(size);
   }
 }

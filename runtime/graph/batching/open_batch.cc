@@ -109,7 +109,8 @@ std::optional<std::string> OpenBatch(const Buckets& buckets, WorkingGraph& worki
   }
   // The runtime would hold the results to the shapes that they had.
   for (onnx::ValueInfoProto& output : *working.graph().mutable_output()) {
-    if (output.type().has_tensor_type()) output.mutable_type()->mutable_tensor_type()->clear_shape();
+    if (output.type().has_tensor_type())
+      output.mutable_type()->mutable_tensor_type()->clear_shape();
   }
   return spelling;
 }

@@ -19,11 +19,11 @@ struct PaddingChoice {
 //
 // The second is of use only to a device with fixed shapes. `batching` holds what DecideMerging has
 // decided, and gains the padded axes, the limits of the proof and the reasons. `buckets` are those
-// that the inputs' axes will have, as far as that is known, and `inner_axes` are from NameInnerAxes.
-PaddingChoice ChoosePadding(WorkingGraph& working, const Axes& axes,
-                                            const Buckets& buckets, const Buckets& inner_axes, const Interface& interface,
-                                            const PackOptions& options,
-                                            manifest::Batching& batching);
+// that the inputs' axes will have, as far as that is known, and `inner_axes` are from
+// NameInnerAxes.
+PaddingChoice ChoosePadding(WorkingGraph& working, const Axes& axes, const Buckets& buckets,
+                            const Buckets& inner_axes, const Interface& interface,
+                            const PackOptions& options, manifest::Batching& batching);
 
 }  // namespace seam
 

@@ -30,7 +30,8 @@ std::optional<AffineIndex> OfElements(const std::vector<int64_t>& elements, cons
 }
 
 std::vector<int64_t> ElementsOf(const InferredType& constant) {
-  std::vector<int64_t> elements = ToIntegers(TensorFromProto(Present(constant.AsConstant())).value());
+  std::vector<int64_t> elements =
+      ToIntegers(TensorFromProto(Present(constant.AsConstant())).value());
   // Differences of such numbers could overflow, and none is a position.
   const auto is_huge = [](int64_t number) { return number > INT32_MAX || number < INT32_MIN; };
   return std::ranges::any_of(elements, is_huge) ? std::vector<int64_t>() : elements;
@@ -94,7 +95,8 @@ std::optional<AffineIndex> AffineIndexFinder::Find(const std::string& name) {
   if (inferred.sizes && inferred.sizes->size() == 1)
     return AffineIndex{inferred.sizes->front(), std::vector<DimExpr>(inferred.rank())};
   const Node* producer = producers_.Find(
-      name, "Add Cast Expand Flatten Identity Mul Range Reshape Slice Squeeze Sub Transpose Unsqueeze");
+      name,
+      "Add Cast Expand Flatten Identity Mul Range Reshape Slice Squeeze Sub Transpose Unsqueeze");
   if (producer == nullptr) return std::nullopt;
   const NodeView node(*producer, opset_, analysis_);
   if (IsOneOf(node.op(), {"Add", "Mul", "Sub"})) return OfArithmetic(node);

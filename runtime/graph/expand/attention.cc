@@ -86,7 +86,8 @@ struct RuntimeAttention {
                            b.WithAxes("Unsqueeze", mask, {{1, 2, 3}})});
     }
     if (rank != 2 && rank != 3) return std::nullopt;
-    const std::vector<int64_t> added = rank == 2 ? std::vector<int64_t>{1, 2} : std::vector<int64_t>{1};
+    const std::vector<int64_t> added =
+        rank == 2 ? std::vector<int64_t>{1, 2} : std::vector<int64_t>{1};
     return b.Op("Greater", {b.WithAxes("Unsqueeze", mask, added), b.Scalar(DType::kInt64, 0)});
   }
 
@@ -120,9 +121,10 @@ Results ProjectingAttention(const NodeView& n, Builder& b) {
     if (!n.Has(kPast)) return "";
     return b.WithAxes("Squeeze", b.Slice(n.Input(kPast), 0, which, which + 1), {{0}});
   };
-  const Results results = RuntimeAttention{projected.at(0), projected.at(1), projected.at(2), kMask,
-                                           n.Input(kAddedBias), past(0), past(1)}
-                              .Write(n, b);
+  const Results results =
+      RuntimeAttention{projected.at(0),     projected.at(1), projected.at(2), kMask,
+                       n.Input(kAddedBias), past(0),         past(1)}
+          .Write(n, b);
   if (results.empty()) return {};
   return {results[0], b.Concat({b.WithAxes("Unsqueeze", results[1], {{0}}),
                                 b.WithAxes("Unsqueeze", results[2], {{0}})},
@@ -146,7 +148,7 @@ Results MultiHeadAttention(const NodeView& n, Builder& b) {
     if (!heads) return {};
     operands.push_back(*heads);
   }
-  return RuntimeAttention{operands[0], operands[1], operands[2], kMask,
+  return RuntimeAttention{operands[0],         operands[1],       operands[2],        kMask,
                           n.Input(kAddedBias), n.Input(kPastKey), n.Input(kPastValue)}
       .Write(n, b);
 }

@@ -59,7 +59,8 @@ std::string AttentionWriter::Scores(const Heads& query, const Heads& key, double
   const std::string keys = builder_.Transpose(Repeat(key, query.count), {{0, 1, 3, 2}});
   std::string scores = builder_.Op("MatMul", {scaled, keys});
   if (softcap == 0) return scores;
-  const std::string capped = builder_.Op("Tanh", {builder_.Op("Mul", {scores, Number(1 / softcap)})});
+  const std::string capped =
+      builder_.Op("Tanh", {builder_.Op("Mul", {scores, Number(1 / softcap)})});
   return builder_.Op("Mul", {capped, Number(softcap)});
 }
 

@@ -164,7 +164,8 @@ void RemovePairs(WorkingGraph& working) {
 
 bool Dequantize(WorkingGraph& working) {
   bool is_quantized = false;
-  ForEachNode(working.graph(), [&](const Node& node) { is_quantized |= IsQuantizedOperator(node); });
+  ForEachNode(working.graph(),
+              [&](const Node& node) { is_quantized |= IsQuantizedOperator(node); });
   if (!is_quantized || !FitsAsFloats(working.model)) return false;
   const int before = working.replacements;
   ForEachGraph(working.graph(), UseStandardPairs);

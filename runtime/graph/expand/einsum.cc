@@ -68,7 +68,8 @@ class EinsumWriter {
  private:
   static std::vector<int64_t> PositionsOf(const std::string& labels, const Term& term) {
     std::vector<int64_t> positions;
-    for (const char label : labels) positions.push_back(static_cast<int64_t>(term.labels.find(label)));
+    for (const char label : labels)
+      positions.push_back(static_cast<int64_t>(term.labels.find(label)));
     return positions;
   }
 

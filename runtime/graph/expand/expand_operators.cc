@@ -31,12 +31,11 @@ Expansion::Results Expand(const NodeView& node, Builder& builder) {
 // The operators whose results have lost their shape to a fused one before them get their turn in a
 // later round, and a deep model has one such in each layer.
 bool ExpandOnce(WorkingGraph& working) {
-  return ReplaceNodes(
-      working, working.Analyze(),
-      [&](const NodeView& node, Builder& builder) -> std::optional<Replacement> {
-        if (IsLeftToLowering(node.node(), *working.target)) return std::nullopt;
-        return Replacement{Expand(node, builder), "expanded by its definition"};
-      });
+  return ReplaceNodes(working, working.Analyze(),
+                      [&](const NodeView& node, Builder& builder) -> std::optional<Replacement> {
+                        if (IsLeftToLowering(node.node(), *working.target)) return std::nullopt;
+                        return Replacement{Expand(node, builder), "expanded by its definition"};
+                      });
 }
 
 }  // namespace

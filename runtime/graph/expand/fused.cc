@@ -17,8 +17,9 @@ std::string WriteLayerNorm(const NodeView& n, Builder& b, const std::string& x, 
   std::vector<std::string> inputs = {x, n.Input(scale_input)};
   if (n.Has(scale_input + 1)) inputs.push_back(n.Input(scale_input + 1));
   // The runtime has this operator at every opset.
-  return b.Op("LayerNormalization", inputs,
-              {IntAttribute("axis", -1), FloatAttribute("epsilon", n.Float("epsilon", kRuntimeEpsilon))});
+  return b.Op(
+      "LayerNormalization", inputs,
+      {IntAttribute("axis", -1), FloatAttribute("epsilon", n.Float("epsilon", kRuntimeEpsilon))});
 }
 
 std::string WriteRmsNorm(Builder& b, const std::string& x, const std::string& scale,
@@ -51,12 +52,23 @@ Results SkipNorm(const NodeView& n, Builder& b) {
 
 // Its second output is the number of ones in each row of the mask.
 Results EmbedAndNormalize(const NodeView& n, Builder& b) {
-  enum Input : uint8_t { kIds, kSegments, kWords, kPlaces, kTypes, kScale, kBias, kMask, kPositions };
+  enum Input : uint8_t {
+    kIds,
+    kSegments,
+    kWords,
+    kPlaces,
+    kTypes,
+    kScale,
+    kBias,
+    kMask,
+    kPositions
+  };
   const std::string positions =
       n.Has(kPositions) ? n.Input(kPositions) : b.Positions(b.SizeOfAxis(n.Input(kIds), 1));
   std::string sum = b.Op("Add", {b.Op("Gather", {n.Input(kWords), n.Input(kIds)}),
                                  b.Op("Gather", {n.Input(kPlaces), positions})});
-  if (n.Has(kSegments)) sum = b.Op("Add", {sum, b.Op("Gather", {n.Input(kTypes), n.Input(kSegments)})});
+  if (n.Has(kSegments))
+    sum = b.Op("Add", {sum, b.Op("Gather", {n.Input(kTypes), n.Input(kSegments)})});
   // No id is this low, so without a mask every count is 0.
   const std::string is_counted =
       n.Has(kMask) ? b.Op("Equal", {n.Input(kMask), b.Scalar(DType::kInt32, 1)})

@@ -40,7 +40,8 @@ class GroupQueryAttention {
     const std::string bias =
         b_.Op("Where", {IsVisible(), writer_.Number(0), writer_.Number(-FLT_MAX)});
     const std::string weights = writer_.Softmax(b_.Op("Add", {scores, bias}));
-    return {writer_.Join(writer_.Attend(weights, query_, values)), NextCache(keys), NextCache(values)};
+    return {writer_.Join(writer_.Attend(weights, query_, values)), NextCache(keys),
+            NextCache(values)};
   }
 
  private:
@@ -52,9 +53,9 @@ class GroupQueryAttention {
     const bool is_packed = !n_.Has(kKey);
     const int64_t size = n_.StaticSize(kQuery, 2) / (is_packed ? heads + 2 * kv_heads : heads);
     const auto split = [&](int input, int64_t first, int64_t count) {
-      const std::string x = is_packed
-                                ? b_.Slice(n_.Input(kQuery), 2, first * size, (first + count) * size)
-                                : n_.Input(input);
+      const std::string x =
+          is_packed ? b_.Slice(n_.Input(kQuery), 2, first * size, (first + count) * size)
+                    : n_.Input(input);
       return writer_.Split(x, count, count * size);
     };
     query_ = split(kQuery, 0, heads);
@@ -63,7 +64,8 @@ class GroupQueryAttention {
   }
 
   void CountKeys() {
-    const std::string last = b_.Cast(b_.Reshape(n_.Input(kLastPositions), {{-1, 1}}), DType::kInt64);
+    const std::string last =
+        b_.Cast(b_.Reshape(n_.Input(kLastPositions), {{-1, 1}}), DType::kInt64);
     total_ = b_.Op("Add", {last, Integer(1)});
     // A first prompt that is padded on the right has fewer keys than queries.
     const std::string before = b_.Op("Sub", {total_, b_.SizeOfAxis(query_.name, 2)});
@@ -111,8 +113,8 @@ class GroupQueryAttention {
     const std::string source = b_.Op("Where", {b_.Op("Less", {places, past_}), places,
                                                b_.Op("Where", {is_filled, among_new, Integer(0)})});
     const auto for_each_element = [&](const std::string& x) {
-      return b_.Op("Expand", {b_.WithAxes("Unsqueeze", x, {{1, 3}}),
-                              b_.Ints({{1, all.count, 1, all.size}})});
+      return b_.Op("Expand",
+                   {b_.WithAxes("Unsqueeze", x, {{1, 3}}), b_.Ints({{1, all.count, 1, all.size}})});
     };
     const std::string picked =
         b_.Op("GatherElements", {all.name, for_each_element(source)}, {IntAttribute("axis", 2)});
@@ -138,8 +140,10 @@ Expansion::Results ExpandGroupQueryAttention(const NodeView& node, Builder& buil
       std::ranges::all_of(node.node().attribute(), [](const onnx::AttributeProto& attribute) {
         const bool is_unset = attribute.type() == onnx::AttributeProto::INT && attribute.i() <= 0;
         return (is_unset && attribute.name() != "causal") ||
-               ListHas("do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale softcap",
-                       attribute.name());
+               ListHas(
+                   "do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale "
+                   "softcap",
+                   attribute.name());
       });
   if (!has_known_attributes || node.opset() < kFirstOpsetWithIntegerMax ||
       node.In(0).dtype != DType::kFloat32 || node.StaticSize(0, 2) < 1 ||

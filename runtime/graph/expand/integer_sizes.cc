@@ -165,22 +165,25 @@ std::unordered_set<std::string> ValuesFromShapes(const Graph& main, const Analys
     const auto is_size = [&](const std::string& name) {
       return name.empty() || values.contains(name) || analysis.Of(name).IsConstant();
     };
-    const bool computes = IsStandardDomain(node.domain()) &&
-                          (ListHas(kSizeMoves, node.op_type()) ||
-                           ListHas("Add Cast Ceil Concat Div Floor Max Min Mod Mul Neg Split Sub", node.op_type()));
+    const bool computes =
+        IsStandardDomain(node.domain()) &&
+        (ListHas(kSizeMoves, node.op_type()) ||
+         ListHas("Add Cast Ceil Concat Div Floor Max Min Mod Mul Neg Split Sub", node.op_type()));
     if (IsOp(node, {"Shape", "Size"}) || (computes && std::ranges::all_of(node.input(), is_size)))
       values.insert(node.output().begin(), node.output().end());
   });
   return values;
 }
 
-std::optional<Replacement> CastInIntegers(const NodeView& cast, FractionWriter& writer, Builder& builder) {
+std::optional<Replacement> CastInIntegers(const NodeView& cast, FractionWriter& writer,
+                                          Builder& builder) {
   const std::optional<Fraction> fraction = writer.Of(cast.Input(0));
   if (!fraction) return std::nullopt;
   return Replacement{{builder.Cast(writer.Truncate(*fraction), cast.Out().dtype)}};
 }
 
-std::optional<Replacement> RangeInIntegers(const NodeView& range, FractionWriter& writer, Builder& builder) {
+std::optional<Replacement> RangeInIntegers(const NodeView& range, FractionWriter& writer,
+                                           Builder& builder) {
   std::vector<std::string> inputs;
   for (const std::string& input : range.node().input()) {
     const std::optional<Fraction> fraction = writer.Of(input);
@@ -196,14 +199,17 @@ bool ComputeSizesInIntegers(WorkingGraph& working) {
   const Analysis analysis = working.Analyze();
   const Producers producers(working.graph());
   const std::unordered_set<std::string> sizes = ValuesFromShapes(working.graph(), analysis);
-  return ReplaceNodes(
-      working, analysis, [&](const NodeView& node, Builder& builder) -> std::optional<Replacement> {
-        if (!IsFloat(node.In(0).dtype) || node.Out().IsConstant()) return std::nullopt;
-        FractionWriter writer(analysis, producers, sizes, builder);
-        if (IsOp(node.node(), {"Range"})) return RangeInIntegers(node, writer, builder);
-        if (!IsOp(node.node(), {"Cast"}) || !IsInteger(node.Out().dtype)) return std::nullopt;
-        return CastInIntegers(node, writer, builder);
-      });
+  return ReplaceNodes(working, analysis,
+                      [&](const NodeView& node, Builder& builder) -> std::optional<Replacement> {
+                        if (!IsFloat(node.In(0).dtype) || node.Out().IsConstant())
+                          return std::nullopt;
+                        FractionWriter writer(analysis, producers, sizes, builder);
+                        if (IsOp(node.node(), {"Range"}))
+                          return RangeInIntegers(node, writer, builder);
+                        if (!IsOp(node.node(), {"Cast"}) || !IsInteger(node.Out().dtype))
+                          return std::nullopt;
+                        return CastInIntegers(node, writer, builder);
+                      });
 }
 
 }  // namespace seam

@@ -159,7 +159,8 @@ Results MatMulNBits(const NodeView& n, Builder& b) {
           (step - zero_point(column, row / block)) * scales->at(column * blocks + row / block));
     }
   }
-  const std::string y = b.Op("MatMul", {n.Input(kInput), b.Cast(b.Constant(weights), n.In(kScales).dtype)});
+  const std::string y =
+      b.Op("MatMul", {n.Input(kInput), b.Cast(b.Constant(weights), n.In(kScales).dtype)});
   return {n.Has(kBias) ? b.Op("Add", {y, n.Input(kBias)}) : y};
 }
 
@@ -184,8 +185,8 @@ constexpr Expansion kQuantizedExpansions[] = {
 //   Mul(Cast(MatMulInteger(x, w, x_zero, w_zero)), Mul(x_scale, w_scale))
 //
 // and the same for ConvInteger, with a bias added after it.
-Results ScaledIntegerProduct(const NodeView& n, const Analysis& analysis, const Producers& producers,
-                             Builder& b) {
+Results ScaledIntegerProduct(const NodeView& n, const Analysis& analysis,
+                             const Producers& producers, Builder& b) {
   const Node* cast = producers.Find(n.Input(0), "Cast");
   const Node* scales = producers.Find(n.Input(1), "Mul");
   if (cast == nullptr || scales == nullptr) return {};
@@ -194,10 +195,10 @@ Results ScaledIntegerProduct(const NodeView& n, const Analysis& analysis, const 
   const NodeView product(*integers, n.opset(), analysis);
   const bool is_conv = product.op() == "ConvInteger";
   if (analysis.Of(scales->input(1)).rank() > (is_conv ? 0 : 1)) return {};
-  return {AsFloatOperator(
-      product, b, is_conv ? "Conv" : "MatMul",
-      {Dequantized(b, product.Input(0), scales->input(0), product.Input(2)),
-       Dequantized(b, product.Input(1), scales->input(1), product.Input(3), -1)})};
+  return {
+      AsFloatOperator(product, b, is_conv ? "Conv" : "MatMul",
+                      {Dequantized(b, product.Input(0), scales->input(0), product.Input(2)),
+                       Dequantized(b, product.Input(1), scales->input(1), product.Input(3), -1)})};
 }
 
 }  // namespace

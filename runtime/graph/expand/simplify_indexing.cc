@@ -40,7 +40,9 @@ std::optional<std::vector<int>> AxesCountingThrough(const DimExpr& size, const A
 class IndexingSimplifier {
  public:
   IndexingSimplifier(const WorkingGraph& working, const Analysis& analysis)
-      : working_(working), analysis_(analysis), finder_(working.graph(), working.opset(), analysis) {}
+      : working_(working),
+        analysis_(analysis),
+        finder_(working.graph(), working.opset(), analysis) {}
 
   std::optional<Replacement> Replace(const NodeView& node, Builder& builder) {
     if (IsOp(node.node(), {"ScatterND"}) && OverwritesAll(node))
@@ -77,7 +79,8 @@ class IndexingSimplifier {
 
   std::optional<std::vector<AffineIndex>> IndicesOf(const NodeView& lookup) {
     if (lookup.op() == "GatherND")
-      return lookup.Int("batch_dims", 0) == 0 ? finder_.ComponentsOf(lookup.Input(1)) : std::nullopt;
+      return lookup.Int("batch_dims", 0) == 0 ? finder_.ComponentsOf(lookup.Input(1))
+                                              : std::nullopt;
     const std::optional<AffineIndex> index = finder_.Of(lookup.Input(1));
     return index ? std::optional(std::vector{*index}) : std::nullopt;
   }
@@ -103,7 +106,8 @@ class IndexingSimplifier {
         places.push_back(first + axis);
       }
     }
-    for (int place = first + static_cast<int>(index_shape.size()); place < std::ssize(result); ++place)
+    for (int place = first + static_cast<int>(index_shape.size()); place < std::ssize(result);
+         ++place)
       places.push_back(place);
 
     std::vector<DimExpr> unfolded;

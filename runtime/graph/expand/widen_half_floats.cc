@@ -43,7 +43,8 @@ void Widen(Node& node) {
                                    "softmax_precision", "stash_type", "to"});
     if (names_a_type && IsHalf(attribute.i())) attribute.set_i(onnx::TensorProto::FLOAT);
     if (!attribute.has_g()) continue;
-    for (auto* values : {attribute.mutable_g()->mutable_input(), attribute.mutable_g()->mutable_output()}) {
+    for (auto* values :
+         {attribute.mutable_g()->mutable_input(), attribute.mutable_g()->mutable_output()}) {
       for (onnx::ValueInfoProto& value : *values) {
         if (value.has_type()) Widen(*value.mutable_type());
       }

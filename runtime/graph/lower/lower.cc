@@ -18,7 +18,8 @@ absl::StatusOr<Lowered> LowerAtDepth(const Node& node, int opset, const Analysis
 
 // A scatter there would also cut the accelerator's work in two, which a Concat does not.
 bool IsCostlyOnVendorCpu(const Lowered& lowered) {
-  return lowered.multiplies_on_vendor_cpu() || std::ranges::count(lowered.vendor_cpu_ops, "ScatterND") > 0;
+  return lowered.multiplies_on_vendor_cpu() ||
+         std::ranges::count(lowered.vendor_cpu_ops, "ScatterND") > 0;
 }
 
 // The fragment is of the target's opset.
@@ -57,15 +58,17 @@ absl::StatusOr<Lowered> LowerEach(Fragment fragment, int opset, const Analysis& 
 absl::StatusOr<Lowered> LowerAtDepth(const Node& node, int opset, const Analysis& analysis,
                                      const Target& target, int depth) {
   if (!IsStandardDomain(node.domain()))
-    return absl::UnimplementedError(
-        absl::StrCat("it is a custom operator of the domain ", node.domain(), ", and Seam has no definition of this use of it"));
+    return absl::UnimplementedError(absl::StrCat("it is a custom operator of the domain ",
+                                                 node.domain(),
+                                                 ", and Seam has no definition of this use of it"));
   const NodeView view(node, opset, analysis);
   const int segment_opset = SegmentOpset(target, opset);
   absl::StatusOr<Fragment> respelled = ConvertOpset(view, segment_opset);
   absl::StatusOr<Lowered> direct =
       respelled.ok() ? Accept(*std::move(respelled), segment_opset, analysis, target)
                      : respelled.status();
-  if ((direct.ok() && !IsCostlyOnVendorCpu(*direct)) || depth == kMaxRewriteDepth || !IsMeaningKnown(node.op_type(), opset))
+  if ((direct.ok() && !IsCostlyOnVendorCpu(*direct)) || depth == kMaxRewriteDepth ||
+      !IsMeaningKnown(node.op_type(), opset))
     return direct;
 
   for (const Rewrite& rewrite : AllRewrites()) {

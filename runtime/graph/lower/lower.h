@@ -15,9 +15,10 @@ struct Lowered {
 
   Fragment fragment;
   bool accelerated = false;  // Some of it runs on the accelerator proper.
-  // The operators that read data and that the converted file would leave to the vendor's CPU kernels.
+  // The operators that read data and that the converted file would leave to the vendor's CPU
+  // kernels.
   std::vector<std::string> vendor_cpu_ops;
-  std::string rewrite;       // What was done, if it was more than respelling.
+  std::string rewrite;  // What was done, if it was more than respelling.
 };
 
 // The opset of the target's segments, for a model of this one.

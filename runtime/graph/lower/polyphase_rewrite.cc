@@ -36,7 +36,8 @@ Tensor PhasedWeights(const NodeView& n, const PhasedAxis& y, const PhasedAxis& x
     const int64_t output = element / (x.kernel * y.kernel) % outputs;
     const int64_t input = element / (x.kernel * y.kernel * outputs);
     const int64_t channel = (output * y.stride + y.PhaseOf(row)) * x.stride + x.PhaseOf(column);
-    phased[((channel * inputs + input) * y.taps + y.TapOf(row)) * x.taps + x.TapOf(column)] = given[element];
+    phased[((channel * inputs + input) * y.taps + y.TapOf(row)) * x.taps + x.TapOf(column)] =
+        given[element];
   }
   return FromNumbers(n.In(1).dtype, shape, phased);
 }
@@ -52,7 +53,8 @@ Tensor PhasedBias(const NodeView& n, int64_t phases) {
 bool ConvTransposeToPhases(const NodeView& n, Builder& b) {
   const std::optional<std::vector<Window>> windows = ReadTransposedWindows(n);
   if (!windows || n.Rank() != 4 || n.Int("group", 1) != 1 || n.In(1).constant == nullptr ||
-      (n.Has(2) && !n.In(2).IsConstant()) || n.Ints("dilations", {1, 1}) != std::vector<int64_t>{1, 1})
+      (n.Has(2) && !n.In(2).IsConstant()) ||
+      n.Ints("dilations", {1, 1}) != std::vector<int64_t>{1, 1})
     return false;
   std::array<PhasedAxis, 2> axes{};
   std::array<int64_t, 2> surplus{};  // How far the phases reach past the result's end.

@@ -6,8 +6,8 @@
 
 namespace seam {
 
-// A 2-D ConvTranspose as a Conv that gives each phase of the stride its own channels, which are then
-// interleaved. No product with an inserted zero is computed. See Rewrite.
+// A 2-D ConvTranspose as a Conv that gives each phase of the stride its own channels, which are
+// then interleaved. No product with an inserted zero is computed. See Rewrite.
 bool ConvTransposeToPhases(const NodeView& n, Builder& b);
 
 }  // namespace seam

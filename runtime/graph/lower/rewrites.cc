@@ -94,7 +94,7 @@ bool FlattenOldSoftmax(const NodeView& n, Builder& b) {
 
 bool SeluToElu(const NodeView& n, Builder& b) {
   const std::string unscaled =
- b.Op("Elu", {n.Input(0)}, {FloatAttribute("alpha", n.Float("alpha", 1.67326319F))});
+      b.Op("Elu", {n.Input(0)}, {FloatAttribute("alpha", n.Float("alpha", 1.67326319F))});
   b.Op("Mul", {unscaled, b.Scalar(n.In(0).dtype, n.Float("gamma", 1.05070102F))});
   return true;
 }

@@ -49,7 +49,8 @@ bool ScatterToConcat(const NodeView& n, Builder& b) {
   for (int64_t axis = 0; axis + 1 < depth; ++axis)
     frames.push_back(b.Slice(frames.back(), axis, first[axis], first[axis] + extent[axis]));
   std::vector<std::string> sizes = {b.Ints(extent)};
-  for (int64_t axis = depth; axis < n.Rank(); ++axis) sizes.push_back(b.SizeOfAxis(n.Input(0), axis));
+  for (int64_t axis = depth; axis < n.Rank(); ++axis)
+    sizes.push_back(b.SizeOfAxis(n.Input(0), axis));
   std::string written = b.Op("Reshape", {n.Input(2), b.Concat(sizes, 0)});
   for (int64_t axis = depth; axis-- > 0;) {
     const int64_t end = first[axis] + extent[axis];

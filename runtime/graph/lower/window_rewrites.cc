@@ -69,7 +69,8 @@ bool UnevenPaddingToSlice(const NodeView& n, Builder& b) {
   for (int64_t i = 0; i < std::ssize(even); ++i) {
     const int64_t before = (*windows)[i].before - even[i].before;
     const int64_t after = (*windows)[i].after - even[i].after;
-    if (before + after > 0) result = b.Slice(result, i + 2, before, after > 0 ? -after : Builder::kEnd);
+    if (before + after > 0)
+      result = b.Slice(result, i + 2, before, after > 0 ? -after : Builder::kEnd);
   }
   return true;
 }

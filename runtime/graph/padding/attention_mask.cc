@@ -47,7 +47,8 @@ std::optional<double> MaskFinder::ConstantBroughtBy(const Node& node) const {
 }
 
 std::optional<double> MaskFinder::ConstantIn(const std::string& name) const {
-  if (const auto found = constants_.find(name); found != constants_.end()) return found->second.constant;
+  if (const auto found = constants_.find(name); found != constants_.end())
+    return found->second.constant;
   const InferredType& inferred = analysis_.Of(name);
   if (inferred.constant == nullptr || inferred.dtype != DType::kFloat32) return std::nullopt;
   const double lowest = IntervalOf(*inferred.constant).min;

@@ -40,7 +40,9 @@ class MaskFinder {
   std::optional<std::string> Guarded(const Node& node) const;
 
   // Null unless one of these operators gives the value.
-  const Node* Producer(const std::string& name, absl::string_view ops) const { return producers_.Find(name, ops); }
+  const Node* Producer(const std::string& name, absl::string_view ops) const {
+    return producers_.Find(name, ops);
+  }
   std::optional<double> ScalarConstant(const std::string& name) const;
 
   // Whether the tensor holds whole numbers, as 1 - Cast(mask) does.

@@ -21,7 +21,7 @@ using BucketSampler = std::function<absl::StatusOr<std::vector<int64_t>>(const T
 // Each is declared in the working graph's analysis options, at the value where it first appears.
 // Returns their buckets.
 absl::StatusOr<Buckets> NameInnerAxes(WorkingGraph& working, const Buckets& requested,
- const BucketSampler& sampler);
+                                      const BucketSampler& sampler);
 
 }  // namespace seam
 

@@ -105,7 +105,8 @@ class PaddingRewriter::Pass {
       return made_up_padding_.contains(name);
     };
     const bool reads_elements = !IsOp(node, {"Shape", "Size"});
-    if (!HazardsOf(node).empty() || (reads_elements && std::ranges::any_of(node.input(), is_made_up)))
+    if (!HazardsOf(node).empty() ||
+        (reads_elements && std::ranges::any_of(node.input(), is_made_up)))
       made_up_padding_.insert(node.output().begin(), node.output().end());
     if (result_.demands.one_length.size() > known_causes) NoteCause(node);
   }

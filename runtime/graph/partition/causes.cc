@@ -12,9 +12,7 @@ namespace {
 // Finds the node at which each value's shape was lost.
 class ShapeBlame {
  public:
-  ShapeBlame(const Graph& main, const Analysis& analysis) : analysis_(analysis) {
-    Visit(main);
-  }
+  ShapeBlame(const Graph& main, const Analysis& analysis) : analysis_(analysis) { Visit(main); }
 
   // Null if all the node's shapes are known.
   const Node* Of(const Node& node) const {
@@ -33,7 +31,8 @@ class ShapeBlame {
     if (value.empty()) return {};
     if (!inferred.shape) return {value};
     AxisSet axes = inferred.ShapeAxes();
-    for (const DimExpr& size : inferred.sizes.value_or(std::vector<DimExpr>())) axes.merge(size.Axes());
+    for (const DimExpr& size : inferred.sizes.value_or(std::vector<DimExpr>()))
+      axes.merge(size.Axes());
     std::erase_if(axes, [](const std::string& axis) { return !axis.starts_with('?'); });
     return {axes.begin(), axes.end()};
   }
@@ -66,20 +65,25 @@ class ShapeBlame {
 };
 
 // As the user would give it buckets. Empty if the node loses a rank.
-std::string FirstUnknownSize(const Node& node, const WorkingGraph& working, const Analysis& analysis) {
+std::string FirstUnknownSize(const Node& node, const WorkingGraph& working,
+                             const Analysis& analysis) {
   for (const std::string& output : node.output()) {
     const Extents shape = analysis.Of(output).shape.value_or(Extents());
     const auto unknown = std::ranges::find_if_not(shape, IsKnown, &Extent::size);
     if (unknown == shape.end()) continue;
-    return TensorPosition{working.OriginalValue(output), static_cast<size_t>(unknown - shape.begin())}.ToString();
+    return TensorPosition{working.OriginalValue(output),
+                          static_cast<size_t>(unknown - shape.begin())}
+        .ToString();
   }
   return "";
 }
 
-constexpr absl::string_view kExportWithout = "export the model with standard operators in its place";
+constexpr absl::string_view kExportWithout =
+    "export the model with standard operators in its place";
 
 Cause CauseOfLostShape(const Node& node, const WorkingGraph& working, const Analysis& analysis) {
-  const std::string layer = absl::StrCat(node.op_type(), " '", working.OriginalNode(node.name()), "'");
+  const std::string layer =
+      absl::StrCat(node.op_type(), " '", working.OriginalNode(node.name()), "'");
   const std::string size = FirstUnknownSize(node, working, analysis);
   Cause cause{.kind = "the shapes after " + node.op_type()};
   if (!size.empty()) {
@@ -97,7 +101,8 @@ Cause CauseOfLostShape(const Node& node, const WorkingGraph& working, const Anal
     cause.remedy = std::string(kExportWithout);
   } else if (!Subgraphs(node).empty()) {
     cause.what = absl::StrCat(layer, " gives shapes that differ between its trips or branches");
-    cause.remedy = absl::StrCat("if an input or a size decides that, ", Setting::kFixedInputs, " it");
+    cause.remedy =
+        absl::StrCat("if an input or a size decides that, ", Setting::kFixedInputs, " it");
   } else if (!HasShapeRule(node)) {
     cause.what = absl::StrCat("Seam has no shape rule for ", layer);
   } else if (selects || std::ranges::any_of(node.input(), is_size_from_data)) {
@@ -110,11 +115,13 @@ Cause CauseOfLostShape(const Node& node, const WorkingGraph& working, const Anal
 
 Cause OwnCause(const Placed& placed) {
   const std::string& op = placed.node->op_type();
-  if (placed.follows_neighbours) return {"Layers that are not worth a trip to the device by themselves"};
+  if (placed.follows_neighbours)
+    return {"Layers that are not worth a trip to the device by themselves"};
   Cause cause{.what = absl::StrCat(op, ": ", placed.reason), .kind = placed.reason};
   if (!IsStandardDomain(placed.node->domain())) cause.remedy = std::string(kExportWithout);
   if (placed.is_refused_by_table)
-    cause.remedy = absl::StrCat(Setting::kTriedOperators, " ", op, " offers it to the converter anyway");
+    cause.remedy =
+        absl::StrCat(Setting::kTriedOperators, " ", op, " offers it to the converter anyway");
   return cause;
 }
 
@@ -135,7 +142,9 @@ std::vector<Cause> FindCauses(Placement& placement, const LostShapes& lost_shape
   const WorkingGraph& working = placement.working();
   std::vector<Cause> causes;
   ForEachNode(working.graph(), [&](const Node& node) {
-    const auto is_computed = [&](const std::string& output) { return !output.empty() && computed.contains(output); };
+    const auto is_computed = [&](const std::string& output) {
+      return !output.empty() && computed.contains(output);
+    };
     if (std::ranges::none_of(node.output(), is_computed)) return;
     const Placed& placed = placement.Of(node);
     if (placed.place != Place::kCpu) return;

@@ -18,8 +18,8 @@ struct Cause {
   std::string kind;
 };
 
-// For each node that has a shape which only a run can tell, where that shape was lost and what to do
-// about it. The graph has no masks yet.
+// For each node that has a shape which only a run can tell, where that shape was lost and what to
+// do about it. The graph has no masks yet.
 using LostShapes = std::map<std::string, Cause>;
 LostShapes FindLostShapes(const WorkingGraph& working, const Analysis& analysis);
 

@@ -11,7 +11,8 @@
 
 namespace seam {
 
-std::set<const Node*> NodesThatComputeIndices(const WorkingGraph& working, const Analysis& analysis) {
+std::set<const Node*> NodesThatComputeIndices(const WorkingGraph& working,
+                                              const Analysis& analysis) {
   std::unordered_set<std::string> read_for_an_index;
   for (const Lookup& lookup : analysis.lookups) read_for_an_index.insert(lookup.origin);
   std::unordered_set<std::string> read_otherwise;
@@ -34,7 +35,8 @@ std::set<const Node*> NodesThatComputeIndices(const WorkingGraph& working, const
       return view.Out().from_data || !working.target->folds_shapes;
     if (!view.Out().from_data || !read_for_an_index.contains(node.output(0))) return false;
     if (!IsFloat(dtype)) return std::ranges::none_of(node.input(), is_float);
-    return !SumsProducts(view.op()) && node.output_size() == 1 && !read_otherwise.contains(node.output(0));
+    return !SumsProducts(view.op()) && node.output_size() == 1 &&
+           !read_otherwise.contains(node.output(0));
   };
   std::set<const Node*> exact;
   for (const Node* node : std::views::reverse(nodes)) {

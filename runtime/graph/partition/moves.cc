@@ -56,8 +56,7 @@ std::optional<manifest::Move> AsMove(const NodeView& node) {
   }
   if (node.op() == "Concat") move.set_concat_axis(static_cast<int>(node.Axis(0)));
   if (node.op() == "Transpose") {
-    for (const int64_t axis : node.Permutation())
-      move.mutable_transpose()->add_permutation(axis);
+    for (const int64_t axis : node.Permutation()) move.mutable_transpose()->add_permutation(axis);
   }
   if ((node.op() == "Pad" && !ReadPad(node, *move.mutable_pad())) ||
       (node.op() == "Slice" && !ReadSlice(node, *move.mutable_slice())))

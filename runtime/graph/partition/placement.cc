@@ -40,7 +40,8 @@ absl::StatusOr<Placement> Placement::Create(const WorkingGraph& working, const A
                               std::ranges::any_of(working.graph().node(), [&](const Node& node) {
                                 return IsControlFlow(node, working.opset());
                               });
-  if (!options.target->is_cpu()) placement.exact_nodes_ = NodesThatComputeIndices(working, analysis);
+  if (!options.target->is_cpu())
+    placement.exact_nodes_ = NodesThatComputeIndices(working, analysis);
   placement.PlaceGraph(working.graph());
   return placement;
 }

@@ -44,7 +44,8 @@ class Scheduler {
   std::vector<NodeGroup> Run(bool keep_crumbs) {
     do {
       AssignTimes();
-    } while ((!keep_crumbs && (PeelScalars() || DemoteCrumbs() || TrimEdges() || TrimDecoding())) || SplitOverfullStage());
+    } while ((!keep_crumbs && (PeelScalars() || DemoteCrumbs() || TrimEdges() || TrimDecoding())) ||
+             SplitOverfullStage());
     return Stages();
   }
 
@@ -141,8 +142,9 @@ class Scheduler {
 
   bool IsAccelerated(size_t task) const { return tasks_[task].placed->lowered.accelerated; }
 
-  // What the vendor would run on its CPU before a stage's first accelerated node, or after its last.
-  // In Seam's steps a table is stored once, and each slice of an input gets a scale of its own.
+  // What the vendor would run on its CPU before a stage's first accelerated node, or after its
+  // last. In Seam's steps a table is stored once, and each slice of an input gets a scale of its
+  // own.
   bool TrimEdges() {
     if (!placement_.target().trims_segments) return false;
     bool changed = false;
@@ -162,18 +164,22 @@ class Scheduler {
     if (!OnDevice(task) || !SumsProducts(node.op_type())) return false;
     const Analysis& analysis = placement_.analysis();
     const auto source = producers_.find(analysis.Of(node.input(0)).origin);
-    const bool reads_bins = source != producers_.end() && IsOp(*tasks_[source->second].placed->node, {"Softmax"});
+    const bool reads_bins =
+        source != producers_.end() && IsOp(*tasks_[source->second].placed->node, {"Softmax"});
     const InferredType& weights = analysis.Of(node.input(node.input_size() > 1 ? 1 : 0));
     constexpr int64_t kMostBins = 64;
-    return !reads_bins || !weights.IsConstant() || ElementCount(Present(weights.StaticShape())) > kMostBins;
+    return !reads_bins || !weights.IsConstant() ||
+           ElementCount(Present(weights.StaticShape())) > kMostBins;
   }
 
   // Once a stage's last layers have been rearranged or joined, what follows decodes them. That
   // mixes unlike ranges, such as boxes and scores, and costs the CPU little in float.
   bool TrimDecoding() {
     if (!placement_.target().trims_segments) return false;
-    const auto any_of = [&](size_t i, const std::vector<size_t>& others, const std::vector<bool>& marks) {
-      return std::ranges::any_of(others, [&](size_t other) { return marks[other] && Together(i, other); });
+    const auto any_of = [&](size_t i, const std::vector<size_t>& others,
+                            const std::vector<bool>& marks) {
+      return std::ranges::any_of(others,
+                                 [&](size_t other) { return marks[other] && Together(i, other); });
     };
     std::vector<bool> reaches_layer(tasks_.size());
     for (size_t i = tasks_.size(); i-- > 0;)
@@ -186,7 +192,9 @@ class Scheduler {
       decodes[i] = begins || any_of(i, tasks_[i].after, decodes);
     }
     for (size_t i = 0; i < tasks_.size(); ++i) {
-      if (decodes[i]) tasks_[i].placed->MoveToCpu("it decodes the last layers' results, which is more exact in float");
+      if (decodes[i])
+        tasks_[i].placed->MoveToCpu(
+            "it decodes the last layers' results, which is more exact in float");
     }
     return std::ranges::count(decodes, true) > 0;
   }

@@ -142,7 +142,8 @@ class SegmentWriter {
 
 }  // namespace
 
-SegmentGraph BuildSegmentGraph(const NodeGroup& stage, const std::string& name, Placement& placement) {
+SegmentGraph BuildSegmentGraph(const NodeGroup& stage, const std::string& name,
+                               Placement& placement) {
   return SegmentWriter(stage, name, placement).Write();
 }
 

@@ -16,7 +16,8 @@ struct SegmentGraph {
   AxisSet axes;                        // That any size in it depends on.
 };
 
-SegmentGraph BuildSegmentGraph(const NodeGroup& stage, const std::string& name, Placement& placement);
+SegmentGraph BuildSegmentGraph(const NodeGroup& stage, const std::string& name,
+                               Placement& placement);
 
 }  // namespace seam
 

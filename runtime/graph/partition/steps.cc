@@ -149,7 +149,8 @@ class StepWriter {
     return Describe(node.output(0), *reframe.mutable_output());
   }
 
-  absl::Status WriteSegment(const NodeGroup& stage, manifest::Step& step, report::Plan::Step& entry) {
+  absl::Status WriteSegment(const NodeGroup& stage, manifest::Step& step,
+                            report::Plan::Step& entry) {
     const bool on_device = stage.place == Place::kDevice;
     manifest::Segment& segment = on_device ? *step.mutable_device() : *step.mutable_cpu();
     const SegmentGraph graph = BuildSegmentGraph(stage, step.name(), placement_);

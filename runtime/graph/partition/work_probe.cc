@@ -12,7 +12,8 @@ namespace {
 
 // What depends on no data is folded away, or costs next to nothing.
 bool IsWork(const Node& node, const Analysis& analysis) {
-  return SumsProducts(node.op_type()) && !node.output().empty() && analysis.Of(node.output(0)).from_data;
+  return SumsProducts(node.op_type()) && !node.output().empty() &&
+         analysis.Of(node.output(0)).from_data;
 }
 
 std::optional<double> Times(std::optional<double> a, std::optional<double> b) {
@@ -89,7 +90,8 @@ class ProbeWriter {
           const std::string result =
               own.Op("Identity", {body == bodies[owner] ? count : own.Scalar(DType::kFloat64, 0)});
           Append(own, *body);
-          *body->add_output() = InferredType{.dtype = DType::kFloat64, .shape = Extents()}.ToOnnx(result);
+          *body->add_output() =
+              InferredType{.dtype = DType::kFloat64, .shape = Extents()}.ToOnnx(result);
         }
         node.add_output(absl::StrCat(count, "/outside"));
         for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
@@ -108,7 +110,8 @@ class ProbeWriter {
 
 }  // namespace
 
-WorkCounts CountWork(const WorkingGraph& working, const Analysis& analysis, const AxisSizes& sizes) {
+WorkCounts CountWork(const WorkingGraph& working, const Analysis& analysis,
+                     const AxisSizes& sizes) {
   WorkCounts counts;
   AddCounts(working.graph(), working.opset(), analysis, sizes, 1, counts);
   return counts;

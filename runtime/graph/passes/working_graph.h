@@ -36,8 +36,8 @@ struct WorkingGraph {
   std::vector<report::Plan::Layer> rewrites;
   std::map<std::string, std::string> cpu_nodes;  // Those that must run on the CPU, and why.
   std::set<std::string> padding_values;          // Added for the padding, and changing with it.
-  int replacements = 0;  // How many nodes ReplaceNodes has replaced. It numbers the new names.
-  AxisSet limits_relied_on;                      // By any analysis so far.
+  int replacements = 0;      // How many nodes ReplaceNodes has replaced. It numbers the new names.
+  AxisSet limits_relied_on;  // By any analysis so far.
 };
 
 }  // namespace seam

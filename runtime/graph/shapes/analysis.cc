@@ -21,7 +21,8 @@ const Rule* FindRule(const Node& node) {
   static const auto& rules = *[] {
     auto* by_op = new std::unordered_map<std::string, const Rule*>;
     for (const auto group : {ElementwiseRules(), ReshapingRules(), IndexingRules(), WindowRules(),
-                             ResamplingRules(), ReducingRules(), SelectingRules(), ScatteringRules(), GeneratingRules(), AttentionRules()}) {
+                             ResamplingRules(), ReducingRules(), SelectingRules(),
+                             ScatteringRules(), GeneratingRules(), AttentionRules()}) {
       for (const Rule& rule : group) {
         for (const absl::string_view op : absl::StrSplit(rule.ops, ' ')) by_op->emplace(op, &rule);
       }

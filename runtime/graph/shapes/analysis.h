@@ -85,9 +85,9 @@ struct Analysis {
   std::vector<Tie> ties;
   // The shapes and hazards above hold for certain only where none of these is negative.
   std::vector<DimExpr> conditions;
-  AxisSizes least;  // With an axis shorter than this, a run fails.
+  AxisSizes least;                                // With an axis shorter than this, a run fails.
   std::map<std::string, DimExpr> unknown_bounds;  // The most that each unknown size can be.
-  mutable AxisSet limits_relied_on;                       // A comparison was decided by these axes' limits.
+  mutable AxisSet limits_relied_on;               // A comparison was decided by these axes' limits.
   bool random = false;
   int unknown_sizes = 0;
 };

@@ -184,7 +184,9 @@ std::optional<DimExpr> CertainTrips(const NodeView& loop, const Analysis& analys
   }
   const InferredType& sliced = loop.In(loop.inputs() - 1);
   if (sliced.rank() < 1) return std::nullopt;
-  return sliced.extents().at(NodeView::FromFront(loop.Ints("scan_input_axes", {0}).back(), sliced.rank())).size;
+  return sliced.extents()
+      .at(NodeView::FromFront(loop.Ints("scan_input_axes", {0}).back(), sliced.rank()))
+      .size;
 }
 
 const Graph* CertainBranch(const NodeView& choice) {

@@ -157,8 +157,7 @@ bool Pad(RuleContext& c) {
     }
     c.Positional(shape[axis]);
     const std::string mode = c.String("mode", "constant");
-    if (mode != "constant" || after.GetBounds().max > 0 || !before.constant())
-      c.Mixes(shape[axis]);
+    if (mode != "constant" || after.GetBounds().max > 0 || !before.constant()) c.Mixes(shape[axis]);
     if (mode == "reflect") c.Requires(shape[axis].size - Max(before, after) - 1);
     shape[axis] = shape[axis].size + before + after;
   }
@@ -173,12 +172,16 @@ bool Trilu(RuleContext& c) {
 }
 
 constexpr Rule kIndexingRules[] = {
-    {"Concat", Concat}, {"Gather", Gather}, {"GatherElements", GatherElements},
-    {"Pad", Pad},       {"Slice", Slice},   {"Split", Split},
+    {"Concat", Concat},
+    {"Gather", Gather},
+    {"GatherElements", GatherElements},
+    {"Pad", Pad},
+    {"Slice", Slice},
+    {"Split", Split},
     {"Trilu", Trilu},
- {"GatherND", GatherND},
- {"ReverseSequence", ReverseSequence},
- {"CenterCropPad", CenterCropPad},
+    {"GatherND", GatherND},
+    {"ReverseSequence", ReverseSequence},
+    {"CenterCropPad", CenterCropPad},
 };
 
 }  // namespace

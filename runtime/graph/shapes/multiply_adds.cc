@@ -20,9 +20,9 @@ constexpr absl::string_view kAttentions = "Attention GroupQueryAttention MultiHe
 
 bool SumsProducts(absl::string_view op) {
   const auto lists_it = [&](absl::string_view ops) { return ListHas(ops, op); };
-  return op == "ConvTranspose" ||
-         std::ranges::any_of(
-             std::array{kConvolutions, kMatrixProducts, kGemms, kRecurrences, kAttentions}, lists_it);
+  return op == "ConvTranspose" || std::ranges::any_of(std::array{kConvolutions, kMatrixProducts,
+                                                                 kGemms, kRecurrences, kAttentions},
+                                                      lists_it);
 }
 
 std::vector<std::vector<SizeProduct>> MultiplyAddTerms(const NodeView& node) {

@@ -7,9 +7,8 @@
 
 namespace seam {
 
-std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node,
-                                                      bool with_all_constants,
- const GivenValues& given) const {
+std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node, bool with_all_constants,
+                                                      const GivenValues& given) const {
   onnx::ModelProto model;
   model.set_ir_version(std::max<int64_t>(header_.ir_version(), 4));
   *model.mutable_opset_import() = header_.opset_import();
@@ -32,7 +31,8 @@ std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node,
       constant = given.at(name);
       constant.set_name(neutral);
     } else if (inferred.IsConstant() &&
-        (with_all_constants || CountOf(inferred.extents()).offset() <= InferredType::kMaxSizes)) {
+               (with_all_constants ||
+                CountOf(inferred.extents()).offset() <= InferredType::kMaxSizes)) {
       onnx::TensorProto& constant = *graph.add_initializer();
       constant = Present(inferred.AsConstant());
       constant.set_name(neutral);

@@ -26,7 +26,7 @@ class OrtInference {
 
  private:
   std::optional<onnx::ModelProto> Isolate(const Node& node, bool with_all_constants,
- const GivenValues& given) const;
+                                          const GivenValues& given) const;
 
   const onnx::ModelProto& header_;
   const Analysis& analysis_;

@@ -88,7 +88,8 @@ bool Normalize(RuleContext& c) {
       if (c.Rank(input) >= c.Rank() - axis) c.Leaks(c.Dims()[axis].size);
     }
   }
-  c.Give(c.Dims()).dtype = c.In(IsOneOf(op, {"RMSNormalization", "SimplifiedLayerNormalization"}) ? 1 : 0).dtype;
+  c.Give(c.Dims()).dtype =
+      c.In(IsOneOf(op, {"RMSNormalization", "SimplifiedLayerNormalization"}) ? 1 : 0).dtype;
   return true;
 }
 

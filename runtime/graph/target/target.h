@@ -82,8 +82,8 @@ struct Target {
 
   // The converter is given one shape at a time, and computes what does not depend on data.
   bool folds_shapes = false;
-  // A converted file is to hold only the accelerator's own code, so what the vendor would run on its
-  // CPU at a segment's edge runs in Seam's steps.
+  // A converted file is to hold only the accelerator's own code, so what the vendor would run on
+  // its CPU at a segment's edge runs in Seam's steps.
   bool trims_segments = false;
   // The ways to compute one node more exactly, the cheaper first.
   std::vector<NodePrecision> wider_precisions;

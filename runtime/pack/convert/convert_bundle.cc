@@ -35,7 +35,8 @@ absl::Status CheckCanTakePixels(const manifest::Manifest& manifest) {
   const auto first = std::ranges::find_if(body.steps, [](const checked::Step& step) {
     return std::holds_alternative<checked::DeviceStep>(step.kind);
   });
-  if (first != body.steps.end() && !body.inputs.empty() && OnlyReaderOfImage(*checked, body.inputs.front()) == &*first)
+  if (first != body.steps.end() && !body.inputs.empty() &&
+      OnlyReaderOfImage(*checked, body.inputs.front()) == &*first)
     return absl::OkStatus();
   return InvalidArgument(
       "preprocessing on the device needs a model whose first input is an image that only the first "
@@ -123,7 +124,8 @@ absl::StatusOr<ConversionOutcome> ConversionRound::Run() && {
 
 manifest::ValueInfo* ConversionRound::Nv12InputOf(const manifest::Step& step) const {
   const auto& inputs = step.device().inputs();
-  const bool reads_it = nv12_input_ != nullptr && !inputs.empty() && inputs[0].name() == nv12_input_->name();
+  const bool reads_it =
+      nv12_input_ != nullptr && !inputs.empty() && inputs[0].name() == nv12_input_->name();
   return reads_it ? nv12_input_ : nullptr;
 }
 
@@ -309,7 +311,8 @@ void ConversionRound::Store() {
       variant.set_estimated_microseconds(result.estimated_microseconds());
       *variant.mutable_vendor_cpu_ops() = result.vendor_cpu_ops();
     }
-    packed_.plan.set_device_bytes(packed_.plan.device_bytes() + static_cast<double>(result.file().size()));
+    packed_.plan.set_device_bytes(packed_.plan.device_bytes() +
+                                  static_cast<double>(result.file().size()));
     packed_.bundle.AddFile(piece.variants.front()->file(), std::move(*result.mutable_file()));
     packed_.bundle.AddFile(piece.variants.front()->log(), std::move(*result.mutable_log()));
     if (!result.pixel_sizes().empty()) TakePixels(piece);
@@ -354,7 +357,8 @@ void ConversionRound::Report() {
   }
 }
 
-// Each step counts as its largest variant does. A converter that says nothing leaves the table's word.
+// Each step counts as its largest variant does. A converter that says nothing leaves the table's
+// word.
 void ConversionRound::ReportPlacement() {
   std::map<const manifest::Step*, const conversion::Result*> largest;
   for (const Piece& piece : pieces_) largest[piece.step] = &*piece.result;

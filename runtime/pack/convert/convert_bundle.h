@@ -27,7 +27,7 @@ struct ConversionContext {
   Toolchain& toolchain;
   Device& cpu;
   std::function<void(absl::string_view)> progress;
-  Precisions widened;        // By the segments' own nodes. The options' go before these.
+  Precisions widened;      // By the segments' own nodes. The options' go before these.
   std::string nv12_input;  // The image that the device is to take as NV12, if there is one.
 };
 

@@ -27,9 +27,11 @@ std::map<std::string, double> WorkShares(const Workload& workload) {
   std::map<std::string, double> shares;
   double total = 0;
   for (const Workload::Layer& layer : workload.layers) {
-    const double count = layer.counts.empty() ? 1 : std::accumulate(layer.counts.begin(), layer.counts.end(), 0.0);
+    const double count =
+        layer.counts.empty() ? 1 : std::accumulate(layer.counts.begin(), layer.counts.end(), 0.0);
     total += count;
-    for (const std::string& part : layer.parts) shares[part] = count / static_cast<double>(layer.parts.size());
+    for (const std::string& part : layer.parts)
+      shares[part] = count / static_cast<double>(layer.parts.size());
   }
   for (auto& [node, share] : shares) share /= std::max(total, 1.0);
   return shares;
@@ -37,7 +39,8 @@ std::map<std::string, double> WorkShares(const Workload& workload) {
 
 double EstimatedMicroseconds(const report::Plan& plan) {
   double total = 0;
-  for (const report::Plan::Variant& variant : plan.variants()) total += variant.estimated_microseconds();
+  for (const report::Plan::Variant& variant : plan.variants())
+    total += variant.estimated_microseconds();
   return total;
 }
 
@@ -52,7 +55,8 @@ class GoalSeeker {
         goal_(context_.options.goal),
         samples_(samples),
         tests_(tests),
-        search_({packed.bundle, context_.target, goal_, tests, WorkShares(packed.workload), context_.cpu, context_.progress}) {}
+        search_({packed.bundle, context_.target, goal_, tests, WorkShares(packed.workload),
+                 context_.cpu, context_.progress}) {}
 
   absl::StatusOr<ConversionOutcome> Run() {
     SEAM_RETURN_IF_ERROR(ChooseNv12());
@@ -62,13 +66,19 @@ class GoalSeeker {
     const double first_microseconds = EstimatedMicroseconds(best.outcome.converted->plan);
     Attempt latest = best;
     while (ShouldGoOn(latest)) {
-      SEAM_ASSIGN_OR_RETURN(const Precisions next, search_.NextTry(context_.widened, *latest.evaluation, latest.outcome.narrowed_nodes));
+      SEAM_ASSIGN_OR_RETURN(
+          const Precisions next,
+          search_.NextTry(context_.widened, *latest.evaluation, latest.outcome.narrowed_nodes));
       if (next == context_.widened) break;
       context_.widened = next;
-      context_.progress(absl::StrCat(absl::StrFormat("the error is %.3g times the goal's; widening ", ShortfallOf(latest)), next.size(), " nodes"));
+      context_.progress(absl::StrCat(
+          absl::StrFormat("the error is %.3g times the goal's; widening ", ShortfallOf(latest)),
+          next.size(), " nodes"));
       SEAM_ASSIGN_OR_RETURN(latest, Try());
       for (const conversion::Result& refusal : latest.outcome.refusals)
-        Present(best.outcome.converted).plan.add_conversion("the converter refuses more widened layers: " + refusal.rejection());
+        Present(best.outcome.converted)
+            .plan.add_conversion("the converter refuses more widened layers: " +
+                                 refusal.rejection());
       if (latest.evaluation.ok() && ShortfallOf(latest) < ShortfallOf(best)) best = latest;
     }
     Packed& packed = Present(best.outcome.converted);
@@ -85,7 +95,9 @@ class GoalSeeker {
   };
 
   bool HasSamples() const { return !samples_.test.empty(); }
-  double ShortfallOf(const Attempt& attempt) const { return attempt.evaluation->ShortfallOf(goal_); }
+  double ShortfallOf(const Attempt& attempt) const {
+    return attempt.evaluation->ShortfallOf(goal_);
+  }
 
   bool ShouldGoOn(const Attempt& attempt) const {
     return goal_.is_sought && HasSamples() && !model_.is_random && attempt.evaluation.ok() &&
@@ -95,17 +107,20 @@ class GoalSeeker {
   absl::Status ChooseNv12() {
     constexpr double kLargestShortfall = 0.5;
     const Converter& converter = *context_.target.converter;
-    if (!context_.options.allows_nv12 || converter.TakesPixels(context_.options.settings)) return absl::OkStatus();
+    if (!context_.options.allows_nv12 || converter.TakesPixels(context_.options.settings))
+      return absl::OkStatus();
     absl::StatusOr<std::string> input = FindNv12Input(*tests_.float_model().checked(), converter);
     if (absl::IsNotFound(input.status())) return absl::OkStatus();
     if (input.ok() && HasSamples() && goal_.is_sought) {
       SEAM_ASSIGN_OR_RETURN(const Evaluation loss, EvaluateNv12(*input, tests_));
       if (loss.ShortfallOf(goal_) > kLargestShortfall)
-        input = absl::OutOfRangeError("its coarser colours would cost over half of what the accuracy goal allows");
+        input = absl::OutOfRangeError(
+            "its coarser colours would cost over half of what the accuracy goal allows");
     }
     context_.nv12_input = input.value_or("");
-    nv12_note_ = input.ok() ? absl::StrCat("the device takes '", *input, "' as NV12, and normalises it")
-                            : absl::StrCat("the device does not take NV12: ", input.status().message());
+    nv12_note_ = input.ok()
+                     ? absl::StrCat("the device takes '", *input, "' as NV12, and normalises it")
+                     : absl::StrCat("the device does not take NV12: ", input.status().message());
     return absl::OkStatus();
   }
 
@@ -117,15 +132,18 @@ class GoalSeeker {
     context_.progress("measuring the accuracy");
     const bool is_emulated = attempt.outcome.emulated.has_value();
     attempt.source = is_emulated ? "the converter's quantised model" : "simulated rounding";
-    attempt.evaluation = is_emulated ? EvaluateEmulation(attempt.outcome) : EvaluateSimulation(attempt.outcome.precisions);
+    attempt.evaluation = is_emulated ? EvaluateEmulation(attempt.outcome)
+                                     : EvaluateSimulation(attempt.outcome.precisions);
     attempt.outcome.emulated.reset();
     return attempt;
   }
 
   absl::StatusOr<Evaluation> EvaluateEmulation(ConversionOutcome& outcome) const {
     SEAM_ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
-    SEAM_ASSIGN_OR_RETURN(const auto emulator, context_.target.converter->OpenEmulator(context_.options.settings, scratch.path()));
-    return Emulate(Present(outcome.emulated), *emulator, context_.cpu, tests_, Present(outcome.converted).bundle);
+    SEAM_ASSIGN_OR_RETURN(const auto emulator, context_.target.converter->OpenEmulator(
+                                                   context_.options.settings, scratch.path()));
+    return Emulate(Present(outcome.emulated), *emulator, context_.cpu, tests_,
+                   Present(outcome.converted).bundle);
   }
 
   absl::StatusOr<Evaluation> EvaluateSimulation(const Precisions& precisions) {
@@ -142,7 +160,8 @@ class GoalSeeker {
     });
   }
 
-  void ReportWidened(const Precisions& precisions, double first_microseconds, report::Plan& plan) const {
+  void ReportWidened(const Precisions& precisions, double first_microseconds,
+                     report::Plan& plan) const {
     std::map<std::string, NodePrecision> originals;
     for (const auto& [node, precision] : precisions) {
       const auto original = packed_.original_nodes.find(node);
@@ -158,13 +177,17 @@ class GoalSeeker {
     }
     plan.set_precision_attempts(conversions_);
     if (originals.empty()) return;
-    std::string line = absl::StrCat("layers that are widened: ", absl::StrJoin(counts, ", ", [](std::string* out, const auto& entry) {
-                                      absl::StrAppend(out, entry.second, " to ", entry.first);
-                                    }));
+    std::string line =
+        absl::StrCat("layers that are widened: ",
+                     absl::StrJoin(counts, ", ", [](std::string* out, const auto& entry) {
+                       absl::StrAppend(out, entry.second, " to ", entry.first);
+                     }));
     if (conversions_ > 1) absl::StrAppend(&line, ", found in ", conversions_, " conversions");
     if (conversions_ > 1 && first_microseconds > 0) {
-      absl::StrAppendFormat(&line, "; the estimated time is %.2f times the first conversion's, without what runs on the CPU",
-                            EstimatedMicroseconds(plan) / first_microseconds);
+      absl::StrAppendFormat(
+          &line,
+          "; the estimated time is %.2f times the first conversion's, without what runs on the CPU",
+          EstimatedMicroseconds(plan) / first_microseconds);
     }
     plan.add_conversion(line);
   }
@@ -173,11 +196,14 @@ class GoalSeeker {
     if (!nv12_note_.empty()) packed.plan.add_conversion(nv12_note_);
     if (!attempt.evaluation.ok()) {
       if (HasSamples())
-        packed.plan.add_warnings(absl::StrCat("What quantisation cost is not measured: ", attempt.evaluation.status().message()));
+        packed.plan.add_warnings(absl::StrCat("What quantisation cost is not measured: ",
+                                              attempt.evaluation.status().message()));
       return;
     }
-    const char* inputs = samples_.holds_back() ? "samples that were held back" : "the samples that calibrated it";
-    if (context_.target.precision != Precision::kInt8) inputs = HasSamples() ? "the samples" : "made-up inputs";
+    const char* inputs =
+        samples_.holds_back() ? "samples that were held back" : "the samples that calibrated it";
+    if (context_.target.precision != Precision::kInt8)
+      inputs = HasSamples() ? "the samples" : "made-up inputs";
     const std::string source = absl::StrCat(attempt.source, ", on ", inputs);
     RecordNoise(attempt.evaluation->noise, source, packed.bundle.manifest());
     if (!HasSamples()) return;
@@ -187,13 +213,15 @@ class GoalSeeker {
       packed.plan.add_conversion("  " + Describe(output));
       if (!goal_.is_sought || model_.is_random || goal_.ShortfallOf(output) <= 1) continue;
       packed.plan.add_warnings(absl::StrFormat(
-          "The accuracy goal is missed: '%s' has %.3g times the error that it allows. Check that the samples "
+          "The accuracy goal is missed: '%s' has %.3g times the error that it allows. Check that "
+          "the samples "
           "are real inputs, or change the goal with %s",
           output.output(), goal_.ShortfallOf(output), SpellingOf(Setting::kAccuracy)));
     }
   }
 
-  void RecordNoise(std::span<const manifest::Noise> measured, const std::string& source, manifest::Manifest& manifest) const {
+  void RecordNoise(std::span<const manifest::Noise> measured, const std::string& source,
+                   manifest::Manifest& manifest) const {
     // References will come from the file, whose own rounding these measurements lack.
     if (!model_.made_float.empty() || model_.is_random) return;
     SlotId slot = 0;
@@ -203,7 +231,8 @@ class GoalSeeker {
       // Made-up inputs say little, but more than do a few elements of their own size.
       constexpr int64_t kFewElements = 16;
       const bool is_small = std::abs(ElementCount(spec.StaticShape())) <= kFewElements;
-      if (checked.ProvenanceOf(slot++).reduced && (HasSamples() || is_small)) is_worth_keeping.insert(spec.name);
+      if (checked.ProvenanceOf(slot++).reduced && (HasSamples() || is_small))
+        is_worth_keeping.insert(spec.name);
     }
     for (const manifest::Noise& noise : measured) {
       if (is_worth_keeping.contains(noise.tensor())) *manifest.add_noise() = noise;
@@ -230,7 +259,8 @@ absl::StatusOr<ConversionOutcome> ConvertToGoal(const Packed& packed, const Batc
   if (packed.original_nodes.empty()) return ConvertBundle(packed, context);
   SampleSplit samples = SampleSplit::Of(model.samples);
   const bool is_int8 = context.target.precision == Precision::kInt8;
-  SEAM_ASSIGN_OR_RETURN(const auto tests, TestSet::Create(packed.bundle, samples, context.options.goal, context.cpu));
+  SEAM_ASSIGN_OR_RETURN(const auto tests,
+                        TestSet::Create(packed.bundle, samples, context.options.goal, context.cpu));
   if (!is_int8) tests->Vary(kFewestRunsInHalfFloats);
   context.samples = is_int8 ? samples.calibration : model.samples;
   return GoalSeeker(packed, model, std::move(context), samples, *tests).Run();

@@ -60,7 +60,8 @@ absl::StatusOr<Evaluation> Emulate(const Bundle& emulated, Device& emulator, Dev
   return tests.Evaluate([&](const NamedValues& inputs) -> absl::StatusOr<NamedValues> {
     SEAM_ASSIGN_OR_RETURN(NamedValues values, RecordValues(*model, {.inputs = inputs}));
     // Random numbers have no right answer.
-    if (converted.manifest().answers_size() == kMaxStoredAnswers || !bundle.manifest().unchecked().empty())
+    if (converted.manifest().answers_size() == kMaxStoredAnswers ||
+        !bundle.manifest().unchecked().empty())
       return values;
     Case answers{inputs, WorthStoring(values, model->interface())};
     answers.label.set_origin(reference::Label::COMPILED);

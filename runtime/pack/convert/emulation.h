@@ -8,8 +8,8 @@
 
 namespace seam {
 
-// Runs the tests through `emulated`, which is `converted` with each converted file's emulation in its
-// place. Stores a few of the answers in `converted`, for a board to give exactly.
+// Runs the tests through `emulated`, which is `converted` with each converted file's emulation in
+// its place. Stores a few of the answers in `converted`, for a board to give exactly.
 absl::StatusOr<Evaluation> Emulate(const Bundle& emulated, Device& emulator, Device& cpu,
                                    const TestSet& tests, Bundle& converted);
 

@@ -16,7 +16,8 @@ namespace seam {
 const checked::Step* OnlyReaderOfImage(const CheckedManifest& manifest, SlotId image);
 
 // The input that the converter can take as NV12. The error says why there is none.
-absl::StatusOr<std::string> FindNv12Input(const CheckedManifest& manifest, const Converter& converter);
+absl::StatusOr<std::string> FindNv12Input(const CheckedManifest& manifest,
+                                          const Converter& converter);
 
 // What NV12's coarser colours alone do to the outputs, in float.
 absl::StatusOr<Evaluation> EvaluateNv12(const std::string& input, TestSet& tests);

@@ -39,7 +39,9 @@ bool PrecisionSearch::Offers(NodePrecision precision) const {
 
 absl::StatusOr<RoundingSimulator*> PrecisionSearch::Simulator() {
   if (simulator_ == nullptr) {
-    SEAM_ASSIGN_OR_RETURN(simulator_, RoundingSimulator::Create(problem_.bundle, problem_.target.precision, problem_.cpu));
+    SEAM_ASSIGN_OR_RETURN(
+        simulator_,
+        RoundingSimulator::Create(problem_.bundle, problem_.target.precision, problem_.cpu));
   }
   return simulator_.get();
 }
@@ -68,13 +70,15 @@ absl::StatusOr<Precisions> PrecisionSearch::FirstTry() {
   Precisions only_statistics = simulator_->AllExact();
   for (const std::string& node : statistics) only_statistics[node] = NodePrecision::kInt16;
   const std::vector<std::string> outputs = NamesOf(simulator_->model().interface().outputs);
-  SEAM_ASSIGN_OR_RETURN(const double squared, SquaredErrorOf(only_statistics, {outputs.begin(), outputs.end()}));
+  SEAM_ASSIGN_OR_RETURN(const double squared,
+                        SquaredErrorOf(only_statistics, {outputs.begin(), outputs.end()}));
   if (std::sqrt(squared) <= kNegligibleShortfall * problem_.goal.relative_l2) return precisions;
   for (const std::string& node : statistics) precisions[node] = NodePrecision::kFloat32;
   return precisions;
 }
 
-absl::StatusOr<double> PrecisionSearch::SquaredErrorOf(const Precisions& precisions, const std::set<std::string>& outputs) {
+absl::StatusOr<double> PrecisionSearch::SquaredErrorOf(const Precisions& precisions,
+                                                       const std::set<std::string>& outputs) {
   constexpr double kRuined = 2;  // An overflow counts as this relative error.
   simulator_->SetPrecisions(precisions);
   const auto outcome = problem_.tests.RelativeErrors(simulator_->model(), kSimulatedSamples);
@@ -88,14 +92,16 @@ absl::StatusOr<double> PrecisionSearch::SquaredErrorOf(const Precisions& precisi
   return sum;
 }
 
-absl::StatusOr<std::vector<Sensitivity>> PrecisionSearch::Rank(const std::set<std::string>& outputs) {
+absl::StatusOr<std::vector<Sensitivity>> PrecisionSearch::Rank(
+    const std::set<std::string>& outputs) {
   SEAM_RETURN_IF_ERROR(Simulator().status());
   const std::vector<RoundingSimulator::Site>& sites = simulator_->sites();
   Precisions precisions = simulator_->AllExact();
   std::vector<Sensitivity> ranking;
   for (const RoundingSimulator::Site& site : sites) {
     if (ranking.size() % 50 == 0)
-      problem_.progress(absl::StrCat("ranking layers by their own error: ", ranking.size(), " of ", sites.size()));
+      problem_.progress(absl::StrCat("ranking layers by their own error: ", ranking.size(), " of ",
+                                     sites.size()));
     Sensitivity& node = ranking.emplace_back(site);
     precisions.erase(site.node);
     SEAM_ASSIGN_OR_RETURN(node.usual, SquaredErrorOf(precisions, outputs));
@@ -119,7 +125,8 @@ void PrecisionSearch::Widen(double aim, Precisions& precisions) const {
   };
   const bool float_is_on_cpu = problem_.target.precision == Precision::kInt8;
   double work_left = float_is_on_cpu ? kMostWorkInFloat : INFINITY;
-  for (const auto& [node, precision] : precisions) work_left -= precision == NodePrecision::kFloat32 ? work_of(node) : 0;
+  for (const auto& [node, precision] : precisions)
+    work_left -= precision == NodePrecision::kFloat32 ? work_of(node) : 0;
   while (TotalSquaredError(ranking_, precisions) > aim) {
     std::optional<std::pair<std::string, NodePrecision>> best;
     double best_value = 0;
@@ -127,9 +134,11 @@ void PrecisionSearch::Widen(double aim, Precisions& precisions) const {
       const std::string& name = node.site.node;
       const double cost = work_of(name) + 1.0 / static_cast<double>(ranking_.size());
       const double now = SquaredErrorAt(node, precisions);
-      const bool can_take_int16 = Offers(NodePrecision::kInt16) && !narrowed_.contains(name) && !precisions.contains(name);
+      const bool can_take_int16 =
+          Offers(NodePrecision::kInt16) && !narrowed_.contains(name) && !precisions.contains(name);
       const bool can_take_float = Offers(NodePrecision::kFloat32) && work_of(name) <= work_left &&
-                                  !(float_is_on_cpu && node.site.is_gated) && now > kNegligibleShare * aim;
+                                  !(float_is_on_cpu && node.site.is_gated) &&
+                                  now > kNegligibleShare * aim;
       const double by_int16 = can_take_int16 ? (now - node.in_int16) / cost : 0;
       const double by_float = can_take_float ? now / (kCostOfFloat * cost) : 0;
       if (std::max(by_int16, by_float) <= best_value) continue;

@@ -59,7 +59,8 @@ class PrecisionSearch {
 
  private:
   bool Offers(NodePrecision precision) const;
-  absl::StatusOr<double> SquaredErrorOf(const Precisions& precisions, const std::set<std::string>& outputs);
+  absl::StatusOr<double> SquaredErrorOf(const Precisions& precisions,
+                                        const std::set<std::string>& outputs);
   void Widen(double aim, Precisions& precisions) const;
 
   const Problem problem_;

@@ -9,17 +9,19 @@
 
 namespace seam {
 
-absl::StatusOr<std::vector<report::Suspect>> RankLayers(const Packed& packed, const Target& target,
-                                                        std::span<const Path> samples, Device& cpu,
-                                                        const std::function<void(absl::string_view)>& progress) {
+absl::StatusOr<std::vector<report::Suspect>> RankLayers(
+    const Packed& packed, const Target& target, std::span<const Path> samples, Device& cpu,
+    const std::function<void(absl::string_view)>& progress) {
   const AccuracyGoal goal;
   const std::vector<Path> paths(samples.begin(), samples.end());
-  SEAM_ASSIGN_OR_RETURN(const auto tests, TestSet::Create(packed.bundle, {paths, paths}, goal, cpu));
+  SEAM_ASSIGN_OR_RETURN(const auto tests,
+                        TestSet::Create(packed.bundle, {paths, paths}, goal, cpu));
   Target usual = target;
   usual.wider_precisions.clear();
   PrecisionSearch search({packed.bundle, usual, goal, *tests, {}, cpu, progress});
   const std::vector<std::string> outputs = NamesOf(tests->float_model().interface().outputs);
-  SEAM_ASSIGN_OR_RETURN(const std::vector<Sensitivity> ranking, search.Rank({outputs.begin(), outputs.end()}));
+  SEAM_ASSIGN_OR_RETURN(const std::vector<Sensitivity> ranking,
+                        search.Rank({outputs.begin(), outputs.end()}));
   std::vector<report::Suspect> suspects;
   for (const Sensitivity& node : ranking) {
     const auto original = packed.original_nodes.find(node.site.node);

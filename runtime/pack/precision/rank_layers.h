@@ -14,9 +14,9 @@ namespace seam {
 
 // The layers of an unconverted bundle's device steps, by what their own rounding does to the
 // outputs for these samples. The worst comes first.
-absl::StatusOr<std::vector<report::Suspect>> RankLayers(const Packed& packed, const Target& target,
-                                                        std::span<const Path> samples, Device& cpu,
-                                                        const std::function<void(absl::string_view)>& progress);
+absl::StatusOr<std::vector<report::Suspect>> RankLayers(
+    const Packed& packed, const Target& target, std::span<const Path> samples, Device& cpu,
+    const std::function<void(absl::string_view)>& progress);
 
 }  // namespace seam
 

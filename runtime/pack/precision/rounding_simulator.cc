@@ -41,19 +41,22 @@ class RoundingWriter {
   }
 
   std::string Write(std::vector<RoundingSimulator::Site>& sites) {
-    for (Node node : working_.graph().node()) {
-      if (IsSite(node)) {
-        const bool is_gated = node.input_size() == 2 && gates_.contains(node.input(1));
-        RoundInputs(builder_.Op("Gather", {kStepsInput, builder_.Scalar(DType::kInt64, static_cast<double>(sites.size()))}), node);
-        sites.push_back({node.name(), node.op_type(), is_gated});
+    for (const Node& node : working_.graph().node()) {
+      if (!IsSite(node)) {
+        builder_.fragment().nodes.push_back(node);
+        continue;
       }
-      builder_.fragment().nodes.push_back(std::move(node));
+      const std::string index = builder_.Scalar(DType::kInt64, static_cast<double>(sites.size()));
+      AddWithRounding(node, builder_.Op("Gather", {kStepsInput, index}));
+      const bool is_gated = node.input_size() == 2 && gates_.contains(node.input(1));
+      sites.push_back({node.name(), node.op_type(), is_gated});
     }
     onnx::ModelProto model = working_.model;
     Graph& graph = *model.mutable_graph();
     graph.clear_node();
     for (Node& node : builder_.fragment().nodes) *graph.add_node() = std::move(node);
-    for (onnx::TensorProto& constant : builder_.fragment().constants) *graph.add_initializer() = std::move(constant);
+    for (onnx::TensorProto& constant : builder_.fragment().constants)
+      *graph.add_initializer() = std::move(constant);
     *graph.add_input() = InferredType{.dtype = DType::kFloat32}.ToOnnx(kStepsInput);
     return model.SerializeAsString();
   }
@@ -66,12 +69,15 @@ class RoundingWriter {
   }
 
   bool IsActivation(const std::string& name) const {
-    return !name.empty() && !gates_.contains(name) && analysis_.Of(name).from_data && analysis_.Of(name).dtype == DType::kFloat32;
+    return !name.empty() && !gates_.contains(name) && analysis_.Of(name).from_data &&
+           analysis_.Of(name).dtype == DType::kFloat32;
   }
 
   bool IsSite(const Node& node) const {
-    return !OnlyMovesData(node) && !gates_.contains(node.output(0)) && !IsOp(node, {"Clip", "MaxPool", "Relu", "Shape", "Size"}) &&
-           std::ranges::any_of(node.input(), [&](const std::string& name) { return IsActivation(name); });
+    return !OnlyMovesData(node) && !gates_.contains(node.output(0)) &&
+           !IsOp(node, {"Clip", "MaxPool", "Relu", "Shape", "Size"}) &&
+           std::ranges::any_of(node.input(),
+                               [&](const std::string& name) { return IsActivation(name); });
   }
 
   // The axis along which each index has a scale of its own, if there is one.
@@ -89,34 +95,49 @@ class RoundingWriter {
     std::vector<int64_t> axes(std::max(node.Rank(input), 0));
     std::iota(axes.begin(), axes.end(), 0);
     if (kept) std::erase(axes, *kept);
-    const std::string peak = axes.empty() ? builder_.Op("ReduceMax", {magnitudes}) : builder_.WithAxes("ReduceMax", magnitudes, axes);
+    const std::string peak = axes.empty() ? builder_.Op("ReduceMax", {magnitudes})
+                                          : builder_.WithAxes("ReduceMax", magnitudes, axes);
     const double headroom = node.In(input).from_data ? kHeadroom : 1;
     return builder_.Op("Max", {builder_.Op("Mul", {peak, Number(headroom)}), Number(1e-20)});
   }
 
   std::string Number(double value) { return builder_.Scalar(DType::kFloat32, value); }
 
+  std::string RoundedToHalf(const std::string& x, const std::string& steps) {
+    const std::string half = builder_.Cast(builder_.Cast(x, DType::kFloat16), DType::kFloat32);
+    return builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}), half, x});
+  }
+
   std::string Rounded(const NodeView& node, int input, const std::string& steps) {
     const std::string x = node.Input(input);
-    if (precision_ == Precision::kFloat16) {
-      const std::string half = builder_.Cast(builder_.Cast(x, DType::kFloat16), DType::kFloat32);
-      return builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}), half, x});
-    }
+    if (precision_ == Precision::kFloat16) return RoundedToHalf(x, steps);
     // Weights have 8 bits even where activations have 16.
     std::string count = steps;
     if (!node.In(input).from_data && SumsProducts(node.op()))
-      count = builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}), Number(kStepsOfInt8), steps});
+      count = builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}),
+                                    Number(kStepsOfInt8), steps});
     const std::string scale = builder_.Op("Div", {PeakOf(node, input), count});
     return builder_.Op("Mul", {builder_.Op("Round", {builder_.Op("Div", {x, scale})}), scale});
   }
 
-  void RoundInputs(const std::string& steps, Node& node) {
-    const Node original = node;
+  void AddWithRounding(const Node& original, const std::string& steps) {
+    Node node = original;
     const NodeView view(original, working_.opset(), analysis_);
     for (int input = 0; input < view.inputs(); ++input) {
-      const bool is_weight = input == 1 && view.In(1).dtype == DType::kFloat32 && SumsProducts(view.op());
-      if (IsActivation(view.Input(input)) || is_weight) node.set_input(input, Rounded(view, input, steps));
+      const bool is_weight =
+          input == 1 && view.In(1).dtype == DType::kFloat32 && SumsProducts(view.op());
+      if (IsActivation(view.Input(input)) || is_weight)
+        node.set_input(input, Rounded(view, input, steps));
     }
+    // An fp16 node's result is fp16 whoever reads it. An integer result takes its reader's width.
+    const std::string& result = original.output(0);
+    const bool rounds_result = precision_ == Precision::kFloat16 && IsActivation(result);
+    const std::string exact = "seam_exact_" + result;
+    if (rounds_result) node.set_output(0, exact);
+    builder_.fragment().nodes.push_back(std::move(node));
+    if (!rounds_result) return;
+    RoundedToHalf(exact, steps);
+    builder_.NameResult(result);
   }
 
   WorkingGraph working_;
@@ -169,8 +190,9 @@ class SupplyingDevice : public Device {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(Bundle bundle, Precision precision,
-                                                                            Device& cpu) {
+absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(Bundle bundle,
+                                                                             Precision precision,
+                                                                             Device& cpu) {
   std::unique_ptr<RoundingSimulator> simulator(new RoundingSimulator);
   std::vector<std::string> files;
   ForEachStep(*bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
@@ -183,8 +205,9 @@ absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(Bun
   simulator->steps_ = Tensor::Allocate(DType::kFloat32, {std::ssize(simulator->sites_)});
   simulator->SetPrecisions({});
   simulator->device_ = std::make_unique<SupplyingDevice>(cpu, simulator->steps_);
-  SEAM_ASSIGN_OR_RETURN(simulator->model_,
-                        Model::Load(bundle, {.cpu = simulator->device_.get(), .cpu_threads = &simulator->thread_}));
+  SEAM_ASSIGN_OR_RETURN(
+      simulator->model_,
+      Model::Load(bundle, {.cpu = simulator->device_.get(), .cpu_threads = &simulator->thread_}));
   return simulator;
 }
 
@@ -193,7 +216,8 @@ void RoundingSimulator::SetPrecisions(const Precisions& precisions) {
     float& steps = steps_.elements<float>()[i];
     const auto wider = precisions.find(sites_[i].node);
     steps = kStepsOfInt8;
-    if (wider != precisions.end()) steps = wider->second == NodePrecision::kInt16 ? kStepsOfInt16 : kStepsOfFloat;
+    if (wider != precisions.end())
+      steps = wider->second == NodePrecision::kInt16 ? kStepsOfInt16 : kStepsOfFloat;
   }
 }
 

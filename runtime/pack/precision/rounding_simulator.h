@@ -16,7 +16,8 @@
 namespace seam {
 
 // Runs an unconverted bundle on the CPU, with each node of its device steps rounding its inputs and
-// weights as a device would. Which nodes do so can change from run to run. It is for one thread.
+// weights as a device would, and in fp16 its result too. Which nodes do so can change from run to
+// run. It is for one thread.
 //
 // An int8 tensor's scale comes from its own values in each run, so nothing is clipped.
 class RoundingSimulator {
@@ -28,7 +29,9 @@ class RoundingSimulator {
     bool is_gated = false;  // It is x * gate(x), which a converter fuses and has no CPU kernel for.
   };
 
-  static absl::StatusOr<std::unique_ptr<RoundingSimulator>> Create(Bundle bundle, Precision precision, Device& cpu);
+  static absl::StatusOr<std::unique_ptr<RoundingSimulator>> Create(Bundle bundle,
+                                                                   Precision precision,
+                                                                   Device& cpu);
 
   const std::vector<Site>& sites() const { return sites_; }
 

@@ -63,7 +63,8 @@ SampleSplit SampleSplit::Of(std::span<const Path> samples) {
   SampleSplit split;
   for (size_t i = 0; i < samples.size(); ++i) {
     const bool holds_back = samples.size() >= kFewestToHoldBack;
-    const bool is_tested = !holds_back || (i % period == period - 1 && split.test.size() < kMaxTestSamples);
+    const bool is_tested =
+        !holds_back || (i % period == period - 1 && split.test.size() < kMaxTestSamples);
     if (is_tested) split.test.push_back(samples[i]);
     if (!is_tested || !holds_back) split.calibration.push_back(samples[i]);
   }
@@ -72,15 +73,18 @@ SampleSplit SampleSplit::Of(std::span<const Path> samples) {
 
 double Evaluation::ShortfallOf(const AccuracyGoal& goal) const {
   double largest = 0;
-  for (const report::Plan::Accuracy& output : outputs) largest = std::max(largest, goal.ShortfallOf(output));
+  for (const report::Plan::Accuracy& output : outputs)
+    largest = std::max(largest, goal.ShortfallOf(output));
   return largest;
 }
 
-absl::StatusOr<std::unique_ptr<TestSet>> TestSet::Create(const Bundle& bundle, const SampleSplit& samples,
+absl::StatusOr<std::unique_ptr<TestSet>> TestSet::Create(const Bundle& bundle,
+                                                         const SampleSplit& samples,
                                                          const AccuracyGoal& goal, Device& cpu) {
   std::unique_ptr<TestSet> set(new TestSet);
   set->clear_margin_ = goal.ClearMargin();
-  SEAM_ASSIGN_OR_RETURN(set->model_, Model::Load(bundle, {.cpu = &cpu, .cpu_threads = &set->thread_}));
+  SEAM_ASSIGN_OR_RETURN(set->model_,
+                        Model::Load(bundle, {.cpu = &cpu, .cpu_threads = &set->thread_}));
   if (!samples.test.empty()) {
     SEAM_RETURN_IF_ERROR(set->ReadSamples(samples));
     return set;
@@ -95,13 +99,15 @@ absl::StatusOr<std::unique_ptr<TestSet>> TestSet::Create(const Bundle& bundle, c
 absl::Status TestSet::ReadSamples(const SampleSplit& samples) {
   constexpr size_t kMaxSamplesForRanges = 100;
   std::vector<Path> paths = samples.test;
-  if (samples.holds_back()) paths.insert(paths.end(), samples.calibration.begin(), samples.calibration.end());
+  if (samples.holds_back())
+    paths.insert(paths.end(), samples.calibration.begin(), samples.calibration.end());
   paths.resize(std::min(paths.size(), kMaxSamplesForRanges));
   for (size_t i = 0; i < paths.size(); ++i) {
     SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(paths[i], model_->interface()));
     if (!model_->rules().Admit(sample.inputs).ok()) continue;  // It is longer than the buckets.
     SEAM_RETURN_IF_ERROR(Annotate(Add(std::move(sample.inputs)), paths[i].string()));
-    for (const auto& [name, value] : references_.back()) ranges_.AddReference(std::string(WithoutTrips(name)), value);
+    for (const auto& [name, value] : references_.back())
+      ranges_.AddReference(std::string(WithoutTrips(name)), value);
     if (i < samples.test.size()) continue;
     inputs_.pop_back();
     references_.pop_back();
@@ -149,14 +155,16 @@ absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
   return evaluation;
 }
 
-absl::StatusOr<std::map<std::string, double>> TestSet::RelativeErrors(Model& model, size_t count) const {
+absl::StatusOr<std::map<std::string, double>> TestSet::RelativeErrors(Model& model,
+                                                                      size_t count) const {
   std::map<std::string, Metrics> sums;
   for (size_t i = 0; i < std::min(count, inputs_.size()); ++i) {
     SEAM_ASSIGN_OR_RETURN(const Response response, model.SubmitAndWait({.inputs = inputs_[i]}));
     for (const auto& [name, value] : response.outputs) {
       const auto* actual = std::get_if<Tensor>(&value);
       const auto* expected = std::get_if<Tensor>(FindValue(references_[i], name));
-      if (actual != nullptr && expected != nullptr && IsFloat(actual->dtype()) && actual->shape() == expected->shape())
+      if (actual != nullptr && expected != nullptr && IsFloat(actual->dtype()) &&
+          actual->shape() == expected->shape())
         sums[name].Add(Metrics::MeasureWithoutHugeValues(*actual, *expected, {}));
     }
   }

@@ -43,7 +43,8 @@ class TestSet {
   using Run = absl::FunctionRef<absl::StatusOr<NamedValues>(const NamedValues& inputs)>;
 
   // Without samples, the inputs are made up.
-  static absl::StatusOr<std::unique_ptr<TestSet>> Create(const Bundle& bundle, const SampleSplit& samples,
+  static absl::StatusOr<std::unique_ptr<TestSet>> Create(const Bundle& bundle,
+                                                         const SampleSplit& samples,
                                                          const AccuracyGoal& goal, Device& cpu);
 
   // Compares the values that `run` gives.

@@ -9,7 +9,8 @@
 namespace seam {
 namespace {
 
-const Node* SkipBack(const Producers& producers, std::string value, absl::string_view skipped, absl::string_view wanted) {
+const Node* SkipBack(const Producers& producers, std::string value, absl::string_view skipped,
+                     absl::string_view wanted) {
   while (const Node* node = producers.Find(value, skipped)) value = node->input(0);
   return producers.Find(value, wanted);
 }
@@ -19,9 +20,12 @@ std::set<const Node*> AttentionNodes(const Graph& graph, const Producers& produc
   std::set<const Node*> nodes;
   for (const Node& node : graph.node()) {
     if (!IsOp(node, {"MatMul"})) continue;
-    const Node* softmax = SkipBack(producers, node.input(0), "Div Mul Reshape Transpose", "Softmax");
+    const Node* softmax =
+        SkipBack(producers, node.input(0), "Div Mul Reshape Transpose", "Softmax");
     if (softmax == nullptr) continue;
-    nodes.insert({&node, softmax, SkipBack(producers, softmax->input(0), "Add Div Mul Reshape Sub Transpose", "MatMul")});
+    nodes.insert(
+        {&node, softmax,
+         SkipBack(producers, softmax->input(0), "Add Div Mul Reshape Sub Transpose", "MatMul")});
   }
   nodes.erase(nullptr);
   return nodes;
@@ -45,11 +49,13 @@ std::set<const Node*> StatisticsNodes(const Graph& graph, const Producers& produ
 // The nodes that lie on a path from one of `ends` to another, and those themselves.
 std::set<const Node*> Between(const Graph& graph, const std::set<const Node*>& ends) {
   const auto has_any = [](const auto& names, const std::set<std::string>& known) {
-    return std::ranges::any_of(names, [&](const std::string& name) { return known.contains(name); });
+    return std::ranges::any_of(names,
+                               [&](const std::string& name) { return known.contains(name); });
   };
   std::set<std::string> after;
   for (const Node& node : graph.node()) {
-    if (ends.contains(&node) || has_any(node.input(), after)) after.insert(node.output().begin(), node.output().end());
+    if (ends.contains(&node) || has_any(node.input(), after))
+      after.insert(node.output().begin(), node.output().end());
   }
   std::set<std::string> before;
   std::set<const Node*> between;

@@ -95,21 +95,27 @@ class Bisection {
     constexpr double kShareToExplain = 0.3;
     SEAM_ASSIGN_OR_RETURN(const Target* target, FindTarget(packing_.target));
     if (target->precision != Precision::kInt8 || round.quantized_error == 0) return false;
-    SEAM_ASSIGN_OR_RETURN(const Packed packed, PackFiles(packing_, packing_.options, /*convert=*/false));
-    SEAM_ASSIGN_OR_RETURN(const auto cpu, OpenDevice("cpu", {.cpu_threads_per_call = AvailableCores()}));
-    SEAM_ASSIGN_OR_RETURN(const std::vector<report::Suspect> suspects,
-                          RankLayers(packed, *target, {&paths_.at(round.failing_case), 1}, *cpu, PrintProgress));
+    SEAM_ASSIGN_OR_RETURN(const Packed packed,
+                          PackFiles(packing_, packing_.options, /*convert=*/false));
+    SEAM_ASSIGN_OR_RETURN(const auto cpu,
+                          OpenDevice("cpu", {.cpu_threads_per_call = AvailableCores()}));
+    SEAM_ASSIGN_OR_RETURN(
+        const std::vector<report::Suspect> suspects,
+        RankLayers(packed, *target, {&paths_.at(round.failing_case), 1}, *cpu, PrintProgress));
     double squares = 0;
-    for (const report::Suspect& suspect : suspects) squares += suspect.relative_l2() * suspect.relative_l2();
+    for (const report::Suspect& suspect : suspects)
+      squares += suspect.relative_l2() * suspect.relative_l2();
     double on_device = 0;
     for (const report::Tensor& tensor : round.verification.cases().rbegin()->tensors())
       on_device = std::max(on_device, tensor.relative_l2());
-    if (std::min(std::sqrt(squares), round.quantized_error) < kShareToExplain * on_device) return false;
-    for (const report::Suspect& suspect : std::span(suspects).first(std::min(suspects.size(), kListed)))
+    if (std::min(std::sqrt(squares), round.quantized_error) < kShareToExplain * on_device)
+      return false;
+    for (const report::Suspect& suspect :
+         std::span(suspects).first(std::min(suspects.size(), kListed)))
       *round.verification.add_suspects() = suspect;
-    round.verification.set_failure(absl::StrCat(
-        "The error is that of quantisation, most of all in '", suspects.front().node(),
-        "'. seam pack widens such layers, unless --accuracy is off"));
+    round.verification.set_failure(
+        absl::StrCat("The error is that of quantisation, most of all in '", suspects.front().node(),
+                     "'. seam pack widens such layers, unless --accuracy is off"));
     return true;
   }
 

@@ -56,9 +56,11 @@ void AddStepRows(const google::protobuf::RepeatedPtrField<manifest::Step>& steps
     }
     rows.push_back({indent + step.name(), kind, "-> " + OriginalNames(StepOutputs(step))});
     for (const manifest::Variant& variant : segment.variants()) {
-      const std::string cost = DescribeVariant(variant.estimated_microseconds(), variant.vendor_cpu_ops());
+      const std::string cost =
+          DescribeVariant(variant.estimated_microseconds(), variant.vendor_cpu_ops());
       if (!cost.empty())
-        rows.push_back({"", "  " + absl::StrJoin(SizesOf(variant), " ", absl::PairFormatter("=")), cost});
+        rows.push_back(
+            {"", "  " + absl::StrJoin(SizesOf(variant), " ", absl::PairFormatter("=")), cost});
     }
     for (const manifest::Body* body :
          {&step.loop().body(), &step.scan().body(), &step.if_().then(), &step.if_().else_()}) {

@@ -38,7 +38,9 @@ absl::StatusOr<Packed> WrapFiles(const PackArguments& arguments, const PackOptio
   return packed;
 }
 
-bool IsConfig(const Path& path) { return path.extension() == ".yaml" || path.extension() == ".yml"; }
+bool IsConfig(const Path& path) {
+  return path.extension() == ".yaml" || path.extension() == ".yml";
+}
 
 absl::Status RefuseBareWeights(const Path& path) {
   for (const Driver& driver : AllDrivers()) {
@@ -74,7 +76,8 @@ bool ReadsImageOf(const onnx::ModelProto& post, const onnx::ModelProto& model) {
 }
 
 absl::StatusOr<Packed> PackOnnx(const PackArguments& arguments, const PackOptions& options,
-                                const std::optional<onnx::ModelProto>& post, bool convert, Device& cpu) {
+                                const std::optional<onnx::ModelProto>& post, bool convert,
+                                Device& cpu) {
   if (!arguments.wrapping.empty())
     return InvalidArgument(
         "--rows, --pad-axis and --pad-value are for a vendor's converted files; of an ONNX file "
@@ -134,9 +137,11 @@ absl::Status ShowPlan(const PackArguments& arguments, const report::Plan& plan) 
 // The flags go before the file.
 absl::StatusOr<Packed> PackByConfig(PackArguments arguments, PackOptions options, bool convert) {
   const Path file = arguments.models.front();
-  const Driver& driver = *std::ranges::find_if(AllDrivers(), [](const Driver& one) { return one.read_config != nullptr; });
+  const Driver& driver = *std::ranges::find_if(
+      AllDrivers(), [](const Driver& one) { return one.read_config != nullptr; });
   SEAM_ASSIGN_OR_RETURN(const TemporaryFolder samples, MakeScratchFolder());
-  SEAM_ASSIGN_OR_RETURN(VendorConfig config, Annotate(driver.read_config(file, samples.path()), file.string()));
+  SEAM_ASSIGN_OR_RETURN(VendorConfig config,
+                        Annotate(driver.read_config(file, samples.path()), file.string()));
   if (IsConfig(config.model)) return InvalidArgument(file.string(), " names no ONNX file");
   arguments.models.front() = config.model;
   if (arguments.target.empty()) arguments.target = config.target;
@@ -148,8 +153,9 @@ absl::StatusOr<Packed> PackByConfig(PackArguments arguments, PackOptions options
   if (!config.takes_nv12) arguments.conversion.allows_nv12 = false;
   SEAM_ASSIGN_OR_RETURN(Packed packed, PackFiles(arguments, std::move(options), convert));
   if (!config.dropped_keys.empty()) {
-    packed.plan.add_warnings(absl::StrCat("These keys of ", file.filename().string(), " are not carried over: ",
-                                          absl::StrJoin(config.dropped_keys, ", ")));
+    packed.plan.add_warnings(
+        absl::StrCat("These keys of ", file.filename().string(),
+                     " are not carried over: ", absl::StrJoin(config.dropped_keys, ", ")));
   }
   return packed;
 }
@@ -158,8 +164,11 @@ absl::Status DeclareOutputKinds(const PackOptions& options, manifest::Manifest& 
   SEAM_ASSIGN_OR_RETURN(const Interface inner, Interface::Parse(manifest));
   SEAM_ASSIGN_OR_RETURN(const Interface outer, Interface::ParseOuter(manifest));
   for (const auto& [name, kind] : options.output_kinds) {
-    if (std::ranges::count(inner.outputs, name, &ValueSpec::name) + std::ranges::count(outer.outputs, name, &ValueSpec::name) == 0)
-      return InvalidArgument("--output-kind ", name, ": the model gives ", QuotedNames(outer.outputs));
+    if (std::ranges::count(inner.outputs, name, &ValueSpec::name) +
+            std::ranges::count(outer.outputs, name, &ValueSpec::name) ==
+        0)
+      return InvalidArgument("--output-kind ", name, ": the model gives ",
+                             QuotedNames(outer.outputs));
     (*manifest.mutable_output_kinds())[name] = kind;
   }
   return absl::OkStatus();
@@ -169,7 +178,8 @@ absl::Status DeclareOutputKinds(const PackOptions& options, manifest::Manifest& 
 
 absl::StatusOr<Packed> PackFiles(const PackArguments& arguments, PackOptions options,
                                  bool convert) {
-  if (IsConfig(arguments.models.front())) return PackByConfig(arguments, std::move(options), convert);
+  if (IsConfig(arguments.models.front()))
+    return PackByConfig(arguments, std::move(options), convert);
   if (arguments.target.empty()) return InvalidArgument("--target is required");
   SEAM_ASSIGN_OR_RETURN(const Target* known, FindTarget(arguments.target));
   Target target = *known;

@@ -48,7 +48,8 @@ void PrintLayers(absl::string_view title,
   if (!layers.empty()) PrintLine(title);
   std::map<std::string, std::vector<std::string>> groups;
   for (const report::Plan::Layer& layer : layers)
-    groups[layer.op().empty() ? layer.reason() : absl::StrCat(layer.op(), ": ", layer.reason())].push_back(layer.name());
+    groups[layer.op().empty() ? layer.reason() : absl::StrCat(layer.op(), ": ", layer.reason())]
+        .push_back(layer.name());
   for (const auto& [heading, names] : groups) {
     PrintLine("  " + heading);
     std::string line;
@@ -73,14 +74,15 @@ void PrintShares(const report::Plan& plan) {
     return;
   }
   const std::string share =
-      plan.has_device_share()
-          ? absl::StrCat("the accelerator computes ", Percent(plan.device_share()), " of the multiply-adds")
-          : "the accelerator's share of the multiply-adds is unknown";
+      plan.has_device_share() ? absl::StrCat("the accelerator computes ",
+                                             Percent(plan.device_share()), " of the multiply-adds")
+                              : "the accelerator's share of the multiply-adds is unknown";
   PrintLine(absl::StrCat("Plan for ", plan.target(), ": ", share, " (", plan.share_basis(), ")"));
   if (!plan.vendor_cpu_ops().empty()) {
-    const std::string own = plan.has_vendor_cpu_share() ? Percent(plan.vendor_cpu_share()) + " of them, and " : "";
-    PrintLine(absl::StrCat("The vendor's CPU kernels compute ", own, "these layers: ",
-                           CountOps(plan.vendor_cpu_ops(), 6)));
+    const std::string own =
+        plan.has_vendor_cpu_share() ? Percent(plan.vendor_cpu_share()) + " of them, and " : "";
+    PrintLine(absl::StrCat("The vendor's CPU kernels compute ", own,
+                           "these layers: ", CountOps(plan.vendor_cpu_ops(), 6)));
   }
   if (plan.has_samples_on_device()) {
     PrintLine(absl::StrCat(Percent(plan.samples_on_device()),
@@ -91,7 +93,9 @@ void PrintShares(const report::Plan& plan) {
 
 void PrintCauses(const report::Plan& plan, int most) {
   if (!plan.causes().empty()) PrintLine("\nWhy layers run on the CPU");
-  const auto layers = [](uint32_t count) { return absl::StrCat(count, count == 1 ? " layer" : " layers"); };
+  const auto layers = [](uint32_t count) {
+    return absl::StrCat(count, count == 1 ? " layer" : " layers");
+  };
   report::Plan::Cause rest;
   for (int i = 0; i < plan.causes_size(); ++i) {
     const report::Plan::Cause& cause = plan.causes(i);
@@ -108,7 +112,8 @@ void PrintCauses(const report::Plan& plan, int most) {
   }
   if (plan.causes_size() <= most) return;
   PrintLine(absl::StrCat("  and ", plan.causes_size() - most, " more causes (",
-                         rest.share() > 0 ? Percent(rest.share()) + ", " : "", layers(rest.layers()), ")"));
+                         rest.share() > 0 ? Percent(rest.share()) + ", " : "",
+                         layers(rest.layers()), ")"));
 }
 
 void CountKinds(const PlanSteps& steps, google::protobuf::RepeatedPtrField<std::string>& kinds) {
@@ -135,7 +140,8 @@ void PrintSteps(const report::Plan& plan, bool lists_all) {
 void PrintRewrites(const report::Plan& plan) {
   google::protobuf::RepeatedPtrField<std::string> ops;
   for (const report::Plan::Layer& layer : plan.rewrites()) *ops.Add() = layer.op();
-  if (!ops.empty()) PrintLine(absl::StrCat("\nRewritten\n  ", CountOps(ops, 6), "; --all says how"));
+  if (!ops.empty())
+    PrintLine(absl::StrCat("\nRewritten\n  ", CountOps(ops, 6), "; --all says how"));
 }
 
 std::string DotLabel(absl::string_view text) {
@@ -157,7 +163,8 @@ void AddDotSteps(const PlanSteps& steps, std::map<std::string, std::string>& mak
     if (!step.steps().empty())
       absl::StrAppend(&dot, "subgraph cluster_", step.name(), " { style=dashed\n");
     absl::StrAppend(&dot, step.name(), " [fillcolor=", ColourOf(step),
-                    " label=", DotLabel(absl::StrCat(step.name(), "\n", CountOps(step.ops(), 4))), "]\n");
+                    " label=", DotLabel(absl::StrCat(step.name(), "\n", CountOps(step.ops(), 4))),
+                    "]\n");
     for (const std::string& input : step.inputs()) {
       if (!makers.contains(input)) {
         makers[input] = absl::StrCat("input_", makers.size());
@@ -176,21 +183,27 @@ void AddDotSteps(const PlanSteps& steps, std::map<std::string, std::string>& mak
 
 void PrintVariants(const report::Plan& plan) {
   if (plan.variants().empty()) return;
-  PrintLine(absl::StrFormat("\nConverted files, which take %.1f MB of the device's memory", plan.device_bytes() / 1e6));
+  PrintLine(absl::StrFormat("\nConverted files, which take %.1f MB of the device's memory",
+                            plan.device_bytes() / 1e6));
   std::vector<std::vector<std::string>> rows;
   for (const report::Plan::Variant& variant : plan.variants())
-    rows.push_back({variant.file(), variant.sizes(), DescribeVariant(variant.estimated_microseconds(), variant.vendor_cpu_ops())});
+    rows.push_back({variant.file(), variant.sizes(),
+                    DescribeVariant(variant.estimated_microseconds(), variant.vendor_cpu_ops())});
   PrintTable(rows);
 }
 
 }  // namespace
 
-std::string DescribeVariant(double microseconds, const google::protobuf::RepeatedPtrField<std::string>& vendor_cpu_ops) {
+std::string DescribeVariant(double microseconds,
+                            const google::protobuf::RepeatedPtrField<std::string>& vendor_cpu_ops) {
   std::vector<std::string> parts;
-  if (microseconds > 0) parts.push_back(absl::StrFormat("%.0f us by the compiler's estimate", microseconds));
+  if (microseconds > 0)
+    parts.push_back(absl::StrFormat("%.0f us by the compiler's estimate", microseconds));
   std::map<std::string, int> counts;
   for (const std::string& op : vendor_cpu_ops) ++counts[op];
-  if (!counts.empty()) parts.push_back("on the vendor's CPU: " + absl::StrJoin(counts, ", ", absl::PairFormatter(" x")));
+  if (!counts.empty())
+    parts.push_back("on the vendor's CPU: " +
+                    absl::StrJoin(counts, ", ", absl::PairFormatter(" x")));
   return absl::StrJoin(parts, "; ");
 }
 

@@ -16,7 +16,8 @@ void PrintPlan(const report::Plan& plan, bool lists_all);
 absl::Status DrawPlan(const report::Plan& plan, const Path& svg);
 
 // A converted file's estimated time and its nodes on the vendor's CPU, as far as it has them.
-std::string DescribeVariant(double microseconds, const google::protobuf::RepeatedPtrField<std::string>& vendor_cpu_ops);
+std::string DescribeVariant(double microseconds,
+                            const google::protobuf::RepeatedPtrField<std::string>& vendor_cpu_ops);
 
 }  // namespace seam
 

@@ -45,29 +45,34 @@ absl::StatusOr<std::vector<std::string>> NamesOfCases(const FoundCases& samples)
 }
 
 bool IsProven(const manifest::PaddedAxis& padded) {
-  return padded.basis() == manifest::PaddedAxis::STRUCTURE || padded.basis() == manifest::PaddedAxis::MASKS;
+  return padded.basis() == manifest::PaddedAxis::STRUCTURE ||
+         padded.basis() == manifest::PaddedAxis::MASKS;
 }
 
 // Whether a run gives the answers of the model that the bundle was packed from.
 bool AnswersAsTheOriginal(const v1::DescribeResponse::Model& model) {
-  return model.device() == "cpu" && std::ranges::all_of(model.manifest().batching().padded_axes(), IsProven);
+  return model.device() == "cpu" &&
+         std::ranges::all_of(model.manifest().batching().padded_axes(), IsProven);
 }
 
 // Unless a device is named, a bundle that has its graphs runs them in float, without the padding
 // that would change its answers.
 absl::StatusOr<std::unique_ptr<Endpoint>> OpenToRecord(const RecordArguments& arguments) {
-  if (!arguments.server.empty() || !arguments.engine.device.empty() || !Bundle::IsBundle(arguments.model))
+  if (!arguments.server.empty() || !arguments.engine.device.empty() ||
+      !Bundle::IsBundle(arguments.model))
     return Endpoint::Open(arguments);
   SEAM_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(arguments.model));
   std::set<std::string> unproven;
-  EraseIf(*bundle.manifest().mutable_batching()->mutable_padded_axes(), [&](const manifest::PaddedAxis& padded) {
-    return !IsProven(padded) && unproven.insert(padded.axis()).second;
-  });
+  EraseIf(*bundle.manifest().mutable_batching()->mutable_padded_axes(),
+          [&](const manifest::PaddedAxis& padded) {
+            return !IsProven(padded) && unproven.insert(padded.axis()).second;
+          });
   bool has_graphs = true;
   ForEachStep(*bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
     if (!step.has_device()) return;
     if (step.device().onnx().empty()) has_graphs = false;
-    EraseIf(*step.mutable_device()->mutable_padded_axes(), [&](const std::string& axis) { return unproven.contains(axis); });
+    EraseIf(*step.mutable_device()->mutable_padded_axes(),
+            [&](const std::string& axis) { return unproven.contains(axis); });
   });
   if (!has_graphs) return Endpoint::Open(arguments);
   EngineOptions on_cpu = arguments.engine;

@@ -25,7 +25,8 @@ void PrintSummaries(const report::Verification& verification) {
     const bool has_room = has_failed ? failures <= kMaxRows / 2 : std::ssize(rows) <= kMaxRows;
     if (has_room || i + 1 == verification.summaries_size()) rows.push_back(all[i + 1]);
   }
-  if (rows.size() < all.size()) rows.push_back({absl::StrCat("and ", all.size() - rows.size(), " more")});
+  if (rows.size() < all.size())
+    rows.push_back({absl::StrCat("and ", all.size() - rows.size(), " more")});
   if (rows.size() > 1) PrintTable(rows);
   for (const std::string& line : DecisionLines(verification)) PrintLine(line);
 }
@@ -45,16 +46,22 @@ void PrintWorstCases(const report::Verification& verification) {
   for (const report::Case& result : verification.cases()) {
     if (!Findings(result).empty()) cases.push_back(&result);
   }
-  std::ranges::stable_sort(cases, std::greater(), [](const report::Case* result) { return std::pair(!result->passed(), WorstErrorOf(result)); });
+  std::ranges::stable_sort(cases, std::greater(), [](const report::Case* result) {
+    return std::pair(!result->passed(), WorstErrorOf(result));
+  });
   for (size_t i = 0; i < std::min(cases.size(), kMaxCases); ++i) {
-    for (const std::string& finding : Findings(*cases[i])) PrintLine(absl::StrCat("Case ", cases[i]->name(), ": ", finding));
+    for (const std::string& finding : Findings(*cases[i]))
+      PrintLine(absl::StrCat("Case ", cases[i]->name(), ": ", finding));
   }
-  if (cases.size() > kMaxCases) PrintLine(absl::StrCat(cases.size() - kMaxCases, " more cases have findings; --json and --html list them"));
+  if (cases.size() > kMaxCases)
+    PrintLine(absl::StrCat(cases.size() - kMaxCases,
+                           " more cases have findings; --json and --html list them"));
 }
 
 void PrintSuspects(const report::Verification& verification) {
   if (verification.suspects().empty()) return;
-  std::vector<std::vector<std::string>> rows = {{"layer", "operator", "its own rounding's relative L2 error in the outputs"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"layer", "operator", "its own rounding's relative L2 error in the outputs"}};
   for (const report::Suspect& suspect : verification.suspects())
     rows.push_back({suspect.node(), suspect.op(), absl::StrFormat("%.3g", suspect.relative_l2())});
   PrintTable(rows);
@@ -85,7 +92,8 @@ void PrintVerification(const report::Verification& verification) {
   PrintSummaries(verification);
   PrintWorstCases(verification);
   const auto failed = std::ranges::find(verification.cases(), false, &report::Case::passed);
-  const report::Case& example = failed == verification.cases().end() ? verification.cases(0) : *failed;
+  const report::Case& example =
+      failed == verification.cases().end() ? verification.cases(0) : *failed;
   PrintHidden(example);
   if (!verification.limits().empty()) PrintLine("The limits are " + verification.limits());
   PrintLine(absl::StrCat("Bundle ", verification.bundle_sha256().substr(0, 12), " on ",

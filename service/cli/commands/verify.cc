@@ -61,15 +61,17 @@ absl::StatusOr<std::string> CheckDevice(Endpoint& endpoint) {
 }
 
 // Without measurements, a quiet case is held to the range of the whole set.
-absl::Status AddRanges(const FoundCases& found, const Interface& interface, const manifest::Manifest& manifest,
-                       report::Criteria& criteria) {
+absl::Status AddRanges(const FoundCases& found, const Interface& interface,
+                       const manifest::Manifest& manifest, report::Criteria& criteria) {
   const auto has_range = [](const manifest::Noise& noise) { return noise.range() > 0; };
-  if (found.paths.size() < 2 || (std::ranges::any_of(manifest.noise(), has_range) && !manifest.has_post()))
+  if (found.paths.size() < 2 ||
+      (std::ranges::any_of(manifest.noise(), has_range) && !manifest.has_post()))
     return absl::OkStatus();
   NoiseMeter meter;
   for (const Path& path : found.paths) {
     SEAM_ASSIGN_OR_RETURN(const Case one, ReadCase(path, interface));
-    for (const auto& [name, value] : one.references) meter.AddReference(std::string(WithoutTrips(name)), value);
+    for (const auto& [name, value] : one.references)
+      meter.AddReference(std::string(WithoutTrips(name)), value);
   }
   for (manifest::Noise& range : meter.Ranges()) *criteria.add_ranges() = std::move(range);
   return absl::OkStatus();
@@ -78,9 +80,10 @@ absl::Status AddRanges(const FoundCases& found, const Interface& interface, cons
 void ReportPassedOver(const FoundCases& found, report::Verification& verification) {
   const auto first = std::ranges::find_if(found.passed_over, IsValueFile);
   if (first == found.passed_over.end()) return;
-  verification.add_not_checked(absl::StrCat(std::ranges::count_if(found.passed_over, IsValueFile),
-                                            " files of tensors that belong to no case, such as ",
-                                            Printable(first->lexically_relative(found.root).string())));
+  verification.add_not_checked(
+      absl::StrCat(std::ranges::count_if(found.passed_over, IsValueFile),
+                   " files of tensors that belong to no case, such as ",
+                   Printable(first->lexically_relative(found.root).string())));
 }
 
 absl::Status VerifyCases(const ModelArguments& where, const VerifyArguments& arguments,
@@ -99,8 +102,10 @@ absl::Status VerifyCases(const ModelArguments& where, const VerifyArguments& arg
   }
   SEAM_ASSIGN_OR_RETURN(const FoundCases found, FindAndCountCases(cases, endpoint->interface()));
   ReportPassedOver(found, verification);
-  if (model.device() != "cpu") SEAM_RETURN_IF_ERROR(AddRanges(found, endpoint->interface(), model.manifest(), criteria));
-  const bool keeps_details = arguments.json || !arguments.html.empty() || !arguments.baseline.empty() || !arguments.save_baseline.empty();
+  if (model.device() != "cpu")
+    SEAM_RETURN_IF_ERROR(AddRanges(found, endpoint->interface(), model.manifest(), criteria));
+  const bool keeps_details = arguments.json || !arguments.html.empty() ||
+                             !arguments.baseline.empty() || !arguments.save_baseline.empty();
   Summarizer summarizer(verification, keeps_details);
   for (const Path& path : found.paths) {
     PrintProgress(absl::StrCat("case ", verification.cases_size() + 1, " of ", found.paths.size(),
@@ -134,9 +139,9 @@ absl::StatusOr<std::vector<report::Verification>> VerifyBoards(const VerifyArgum
     if (!arguments.servers.empty()) where.server = arguments.servers[i];
     boards[i].set_server(where.server);
     boards[i].set_model(where.server.empty() ? ModelName(where.model) : where.model);
-    outcomes.push_back(std::async(
-        boards.size() == 1 ? std::launch::deferred : std::launch::async,
-        [&, where, i] { return VerifyCases(where, arguments, criteria, boards[i]); }));
+    outcomes.push_back(
+        std::async(boards.size() == 1 ? std::launch::deferred : std::launch::async,
+                   [&, where, i] { return VerifyCases(where, arguments, criteria, boards[i]); }));
   }
   for (size_t i = 0; i < boards.size(); ++i) {
     const absl::Status status = outcomes[i].get();

@@ -177,10 +177,13 @@ absl::Status ParseAccuracy(absl::string_view text, AccuracyGoal& goal) {
   return absl::OkStatus();
 }
 
-absl::Status ParseOutputKind(absl::string_view text, std::map<std::string, manifest::OutputKind>& kinds) {
-  constexpr char kExpected[] = "OUTPUT=classes, text, map, boxes or none; map and boxes may have :THRESHOLD";
+absl::Status ParseOutputKind(absl::string_view text,
+                             std::map<std::string, manifest::OutputKind>& kinds) {
+  constexpr char kExpected[] =
+      "OUTPUT=classes, text, map, boxes or none; map and boxes may have :THRESHOLD";
   SEAM_ASSIGN_OR_RETURN(const Assignment output, SplitAssignment(text, kExpected));
-  const std::pair<std::string, std::string> parts = absl::StrSplit(output.value, absl::MaxSplits(':', 1));
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(output.value, absl::MaxSplits(':', 1));
   manifest::OutputKind::Kind kind = manifest::OutputKind::NONE;
   double threshold = 0;
   if (!manifest::OutputKind::Kind_Parse(absl::AsciiStrToUpper(parts.first), &kind) ||

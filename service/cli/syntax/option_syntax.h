@@ -55,7 +55,8 @@ absl::Status ParsePrecision(absl::string_view text, ConverterSettings& settings)
 absl::Status ParseAccuracy(absl::string_view text, AccuracyGoal& goal);
 
 // logits=text  head=boxes:0.4  features=none
-absl::Status ParseOutputKind(absl::string_view text, std::map<std::string, manifest::OutputKind>& kinds);
+absl::Status ParseOutputKind(absl::string_view text,
+                             std::map<std::string, manifest::OutputKind>& kinds);
 
 // scores=peak:0.1,l2:0.2
 absl::Status ParseTolerance(absl::string_view text, report::Criteria& criteria);

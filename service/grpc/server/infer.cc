@@ -52,7 +52,8 @@ bool IsSet(const inference::InferParameter& value) {
 absl::Status DecodeParameters(const Parameters& parameters, const Clock& clock, Request& request) {
   for (const auto& [key, value] : parameters) {
     if (key == "seam_frame_format") {
-      if (manifest::Image::Format_Parse(absl::AsciiStrToUpper(value.string_param()), &request.frames.emplace()))
+      if (manifest::Image::Format_Parse(absl::AsciiStrToUpper(value.string_param()),
+                                        &request.frames.emplace()))
         continue;
       return InvalidArgument("the parameter '", key, "' must be nv12, rgb, bgr or gray");
     }

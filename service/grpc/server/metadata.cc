@@ -69,7 +69,8 @@ inference::ModelConfig ConfigOf(const std::string& name, const ServedModel& serv
         served.listing.max_batch_size.value_or(static_cast<int>(model.rules().max_rows())));
   for (const ValueSpec& input : interface.inputs) {
     EncodeConfig(input, batched, *config.add_input());
-    config.mutable_input()->rbegin()->set_optional(input.optional || input.default_value.has_value());
+    config.mutable_input()->rbegin()->set_optional(input.optional ||
+                                                   input.default_value.has_value());
   }
   for (const ValueSpec& output : interface.outputs)
     EncodeConfig(output, batched, *config.add_output());

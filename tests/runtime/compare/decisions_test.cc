@@ -63,24 +63,34 @@ Elements MakeHead(std::mt19937& random) {
 }
 
 std::vector<FaultyOutput> FaultyOutputs() {
-  const auto lower_best = [](double size, Elements& x) { *std::ranges::max_element(x) -= 10 * size; };
+  const auto lower_best = [](double size, Elements& x) {
+    *std::ranges::max_element(x) -= 10 * size;
+  };
   const auto move_to_blank = [](double size, Elements& x) {
     x[0] += size;
     x[1] -= size;
   };
   const auto fade = [](double size, Elements& x) { *std::ranges::max_element(x) -= size; };
   const auto shift_box = [](double size, Elements& x) { x[0] += 640 * size; };
-  const auto lose_box = [](double size, Elements& x) { x[4 * kAnchors] = std::max(x[4 * kAnchors] - size, 0.0); };
-  return {{"classes", OutputKind::CLASSES, {1, 100}, [](auto& r) { return Draw(r, 100, -10, 10); }, lower_best},
-          {"text", OutputKind::TEXT, {1, kFrames, kLetters}, MakeText, move_to_blank},
-          {"map", OutputKind::MAP, {1, 1, 16, 16}, [](auto& r) { return Draw(r, 256, 0, 1); }, fade},
-          {"box", OutputKind::BOXES, {1, 5, kAnchors}, MakeHead, shift_box, 4 * kAnchors},
-          {"detection", OutputKind::BOXES, {1, 5, kAnchors}, MakeHead, lose_box, 4 * kAnchors}};
+  const auto lose_box = [](double size, Elements& x) {
+    x[4 * kAnchors] = std::max(x[4 * kAnchors] - size, 0.0);
+  };
+  return {
+      {"classes",
+       OutputKind::CLASSES,
+       {1, 100},
+       [](auto& r) { return Draw(r, 100, -10, 10); },
+       lower_best},
+      {"text", OutputKind::TEXT, {1, kFrames, kLetters}, MakeText, move_to_blank},
+      {"map", OutputKind::MAP, {1, 1, 16, 16}, [](auto& r) { return Draw(r, 256, 0, 1); }, fade},
+      {"box", OutputKind::BOXES, {1, 5, kAnchors}, MakeHead, shift_box, 4 * kAnchors},
+      {"detection", OutputKind::BOXES, {1, 5, kAnchors}, MakeHead, lose_box, 4 * kAnchors}};
 }
 
 // A healthy device here is off by up to two steps, as after a few layers.
 Elements WithNoise(Elements elements, size_t first_score, double step, std::mt19937& random) {
-  for (const std::span<double> part : {std::span(elements).first(first_score), std::span(elements).subspan(first_score)}) {
+  for (const std::span<double> part :
+       {std::span(elements).first(first_score), std::span(elements).subspan(first_score)}) {
     if (part.empty()) continue;
     const double peak = std::ranges::max(part);
     for (double& element : part) element += 2 * step * peak * Uniform(random, -1, 1);
@@ -96,7 +106,8 @@ class FaultTrial {
     for (int sample = 0; sample < 12; ++sample) {
       const Elements expected = output.make(random_);
       meter.AddReference("y", TensorOf(expected));
-      meter.AddError("y", TensorOf(WithNoise(expected, output.first_score, step_, random_)), TensorOf(expected));
+      meter.AddError("y", TensorOf(WithNoise(expected, output.first_score, step_, random_)),
+                     TensorOf(expected));
     }
     tolerance_ = ToleranceForNoise(meter.Errors().front(), precision, DType::kFloat32);
   }
@@ -117,7 +128,9 @@ class FaultTrial {
   }
 
  private:
-  Tensor TensorOf(const Elements& elements) const { return FromNumbers(DType::kFloat32, output_.shape, elements); }
+  Tensor TensorOf(const Elements& elements) const {
+    return FromNumbers(DType::kFloat32, output_.shape, elements);
+  }
 
   const FaultyOutput& output_;
   const double step_;
@@ -129,13 +142,15 @@ class FaultTrial {
 // coordinates, so it is caught only where it changes a decision.
 TEST(Verdicts, CatchGradedFaultsInEveryKindOfOutput) {
   for (const FaultyOutput& output : FaultyOutputs()) {
-    for (const auto& [precision, smallest_caught] : {std::pair(Precision::kInt8, 0.08), {Precision::kFloat16, 0.01}}) {
+    for (const auto& [precision, smallest_caught] :
+         {std::pair(Precision::kInt8, 0.08), {Precision::kFloat16, 0.01}}) {
       FaultTrial trial(output, precision);
       for (const double fault : {0.0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.0}) {
         SCOPED_TRACE(output.name + " " + std::to_string(fault));
         for (int run = 0; run < 20; ++run) {
           const auto [passes, changes_confident_decision] = trial.Run(fault);
-          const bool must_fail = changes_confident_decision || (fault >= smallest_caught && output.name != "detection");
+          const bool must_fail = changes_confident_decision ||
+                                 (fault >= smallest_caught && output.name != "detection");
           EXPECT_FALSE(passes ? must_fail : fault == 0);
         }
       }
@@ -148,20 +163,23 @@ TEST(Verdicts, ANearTieIsCountedAndPasses) {
   const Tensor actual = FromNumbers(DType::kFloat32, {1, 3}, {{4.98, 5, 0}});
   const Tolerance tolerance = Tolerance::For(Precision::kInt8, DType::kFloat32);
   report::Tensor report = Compare("y", actual, expected, tolerance);
-  JudgeDecisions(RecognizeKind(expected), actual, expected, tolerance.ties, /*is_reduced=*/true, report);
+  JudgeDecisions(RecognizeKind(expected), actual, expected, tolerance.ties, /*is_reduced=*/true,
+                 report);
   EXPECT_TRUE(report.passed());
   EXPECT_EQ(report.decisions().near_ties(), 1);
 }
 
 TEST(Verdicts, AListOfBoxesIsMatchedWhateverItsOrderAndLength) {
   const auto judge = [](const Elements& boxes) {
-    const Tensor expected = FromNumbers(DType::kFloat32, {2, 6}, {{0, 0, 50, 50, 0.9, 1, 100, 100, 150, 150, 0.8, 2}});
+    const Tensor expected =
+        FromNumbers(DType::kFloat32, {2, 6}, {{0, 0, 50, 50, 0.9, 1, 100, 100, 150, 150, 0.8, 2}});
     const Tensor actual = FromNumbers(DType::kFloat32, {std::ssize(boxes) / 6, 6}, boxes);
     report::Tensor report = Compare("y", actual, expected, {});
     JudgeDecisions(RecognizeKind(expected), actual, expected, {}, /*is_reduced=*/true, report);
     return report;
   };
-  EXPECT_TRUE(judge({101, 100, 150, 151, 0.9, 2, 0, 1, 50, 50, 0.8, 1, 9, 9, 20, 20, 0.26, 0}).passed());
+  EXPECT_TRUE(
+      judge({101, 100, 150, 151, 0.9, 2, 0, 1, 50, 50, 0.8, 1, 9, 9, 20, 20, 0.26, 0}).passed());
   const report::Tensor moved = judge({0, 0, 50, 50, 0.9, 1, 180, 100, 230, 150, 0.8, 2});
   EXPECT_THAT(moved.failure(), testing::HasSubstr("1 are missed and 1 spurious"));
   EXPECT_FALSE(judge({}).passed());
@@ -170,7 +188,9 @@ TEST(Verdicts, AListOfBoxesIsMatchedWhateverItsOrderAndLength) {
 TEST(Verdicts, AMasksHugeValueHidesNothingBesideIt) {
   const Tolerance tolerance = Tolerance::For(Precision::kFloat32, DType::kFloat32);
   const auto passes = [&](const Elements& actual) {
-    return Compare("y", FromNumbers(DType::kFloat32, {3}, actual), FromNumbers(DType::kFloat32, {3}, {{-1e9, 2, 3}}), tolerance).passed();
+    return Compare("y", FromNumbers(DType::kFloat32, {3}, actual),
+                   FromNumbers(DType::kFloat32, {3}, {{-1e9, 2, 3}}), tolerance)
+        .passed();
   };
   EXPECT_TRUE(passes({-1e9, 2, 3.001}));
   EXPECT_FALSE(passes({-1e9, 2.5, 3}));

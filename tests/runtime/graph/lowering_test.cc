@@ -5,10 +5,14 @@
 namespace seam {
 namespace {
 
-report::Plan PlanOf(const std::string& target, const std::string& input, const std::string& nodes, int opset = 17) {
-  onnx::ModelProto model = ParseModel(absl::Substitute(
-      R"(g (float[$0] x) => (y) <float[3] twice = {1, 1, 2}, int64[2, 2] box = {1, 2, 1, 3}, int64[2, 2] apart = {0, 0, 1, 3}>
-         { $1 })", input, nodes), opset);
+report::Plan PlanOf(const std::string& target, const std::string& input, const std::string& nodes,
+                    int opset = 17) {
+  onnx::ModelProto model = ParseModel(
+      absl::Substitute(
+          R"(g (float[$0] x) => (y) <float[3] twice = {1, 1, 2}, int64[2, 2] box = {1, 2, 1, 3}, int64[2, 2] apart = {0, 0, 1, 3}>
+         { $1 })",
+          input, nodes),
+      opset);
   AddWeights(model, "line", {4, 4, 3});
   AddWeights(model, "square", {4, 4, 3, 3});
   AddWeights(model, "gates", {2, 12, 4});
@@ -29,9 +33,11 @@ TEST(Lowering, AConvolutionAlongALineReachesTheAcceleratorItself) {
 }
 
 TEST(Lowering, AConvTransposeMayPadItselfOrOneSide) {
-  for (const char* padding : {R"(auto_pad = "SAME_UPPER")", R"(auto_pad = "SAME_LOWER")", "pads = [0, 1, 2, 0]",
-                              "pads = [1, 0, 0, 0], output_padding = [1, 1]", "output_shape = [10, 12]"}) {
-    const std::string node = absl::Substitute("y = ConvTranspose<strides = [2, 2], $0>(x, square)", padding);
+  for (const char* padding :
+       {R"(auto_pad = "SAME_UPPER")", R"(auto_pad = "SAME_LOWER")", "pads = [0, 1, 2, 0]",
+        "pads = [1, 0, 0, 0], output_padding = [1, 1]", "output_shape = [10, 12]"}) {
+    const std::string node =
+        absl::Substitute("y = ConvTranspose<strides = [2, 2], $0>(x, square)", padding);
     EXPECT_EQ(PlanOf("rdk-x5", "batch, 4, 5, 6", node).device_share(), 1) << padding;
   }
 }
@@ -53,15 +59,18 @@ TEST(Lowering, ABidirectionalRecurrenceIsTwo) {
 
 TEST(Lowering, AScatterIntoABoxIsAConcat) {
   const auto scatter = [](const char* indices) {
-    return Outline(PlanOf("rdk-x5", "3, 5, 4", absl::Substitute("t = Tanh(x) s = ScatterND(t, $0, rows) y = Exp(s)", indices)));
+    return Outline(
+        PlanOf("rdk-x5", "3, 5, 4",
+               absl::Substitute("t = Tanh(x) s = ScatterND(t, $0, rows) y = Exp(s)", indices)));
   };
-  EXPECT_THAT(scatter("box"), testing::AllOf(testing::HasSubstr("Concat"), testing::Not(testing::HasSubstr("cpu"))));
+  EXPECT_THAT(scatter("box"), testing::AllOf(testing::HasSubstr("Concat"),
+                                             testing::Not(testing::HasSubstr("cpu"))));
   EXPECT_THAT(scatter("apart"), testing::HasSubstr("ScatterND"));
 }
 
 TEST(Lowering, AGroupNormIsAnInstanceNorm) {
-  const report::Plan plan =
-      PlanOf("ascend-310b", "batch, 4, 3, 3", "y = GroupNormalization<num_groups = 2>(x, gain, gain)", 21);
+  const report::Plan plan = PlanOf("ascend-310b", "batch, 4, 3, 3",
+                                   "y = GroupNormalization<num_groups = 2>(x, gain, gain)", 21);
   EXPECT_THAT(plan.fallbacks(), testing::IsEmpty());
 }
 

@@ -53,7 +53,8 @@ TEST(Partition, ObeysTheUser) {
 TEST(Partition, ShapeArithmeticNeverCrossesASeam) {
   const auto model = OnImages(
       "a = Relu(x) s = Shape(a) f = Flatten(a) b = Shrink(f) c = Reshape(b, s) y = Exp(c)");
-  const Packed packed = Must(PackFor("rdk-x3", model, {.buckets = {{"batch", {1, 4}}}, .keep_crumbs = true}));
+  const Packed packed =
+      Must(PackFor("rdk-x3", model, {.buckets = {{"batch", {1, 4}}}, .keep_crumbs = true}));
   EXPECT_EQ(Outline(packed.plan), "device(Relu Flatten) cpu(Shrink) device(Reshape Exp)");
   EXPECT_THAT(packed.plan.steps(2).inputs(), testing::ElementsAre("b"));
 }

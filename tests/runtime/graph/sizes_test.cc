@@ -26,8 +26,8 @@ TEST(ShapeRules, CoverEveryStandardOperatorButThese) {
     excused.merge(std::set<std::string>(absl::StrSplit(ops, ' ')));
 
   // These are newer than the ONNX library.
-  std::set<std::string> all = {"Attention", "BitCast", "CumProd",      "RMSNormalization",
-                               "RotaryEmbedding", "Swish", "TensorScatter"};
+  std::set<std::string> all = {"Attention",       "BitCast", "CumProd",      "RMSNormalization",
+                               "RotaryEmbedding", "Swish",   "TensorScatter"};
   for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
     if (IsStandardDomain(schema.domain())) all.insert(schema.Name());
   }
@@ -47,7 +47,9 @@ onnx::ModelProto OnLines(const std::string& nodes, int opset = 17) {
        float third = {3}, float half = {0.5}>
       { shape = Shape(x)  rows = Gather(shape, zero)  length = Gather(shape, two)  vector = Unsqueeze(length, a0)
         $0
-        y = Conv<kernel_shape = [1]>(h, mix) })", nodes), opset);
+        y = Conv<kernel_shape = [1]>(h, mix) })",
+                                                       nodes),
+                                      opset);
   AddWeights(model, "mix", {2, 2, 1});
   AddWeights(model, "kernel", {2, 2, 3});
   return model;
@@ -55,8 +57,8 @@ onnx::ModelProto OnLines(const std::string& nodes, int opset = 17) {
 
 // The size of the result's last axis. Packing has compared the bundle with the original.
 std::string LengthAfter(const std::string& nodes) {
-  const Packed packed =
-      Must(PackFor("ascend-310b", OnLines(nodes), {.buckets = {{"batch", {1, 2}}, {"n", {8, 16}}}}));
+  const Packed packed = Must(
+      PackFor("ascend-310b", OnLines(nodes), {.buckets = {{"batch", {1, 2}}, {"n", {8, 16}}}}));
   EXPECT_THAT(packed.plan.warnings(), testing::IsEmpty());
   EXPECT_TRUE(packed.plan.batching().merges());
   return packed.bundle.manifest().outputs(0).shape(2);
@@ -72,7 +74,8 @@ TEST(Sizes, PassThroughIntegerTensorsOfAnyRank) {
 TEST(Sizes, PassThroughFloatsWhereThatIsExact) {
   const auto through = [](const std::string& arithmetic) {
     return LengthAfter(absl::Substitute(R"(real = Cast<to = 1>(vector)  $0  whole = Cast<to = 7>(r)
-        h = Slice(x, a0, whole, a2))", arithmetic));
+        h = Slice(x, a0, whole, a2))",
+                                        arithmetic));
   };
   EXPECT_EQ(through("q = Div(real, third) r = Ceil(q)"), "(n+2)/3");
   EXPECT_EQ(through("p = Mul(real, half) s = Add(p, half) r = Floor(s)"), "(n+1)/2");
@@ -82,7 +85,8 @@ TEST(Sizes, PassThroughFloatsWhereThatIsExact) {
 
 TEST(Sizes, AQuotientRoundsTowardsZeroUnlessALaterWindowRulesThatOut) {
   const std::string cut = "less = Sub(vector, three) q = Div(less, two) count = Add(q, one)";
-  EXPECT_EQ(LengthAfter(cut + " c = Conv<strides = [2]>(x, kernel) h = Slice(c, a0, count, a2)"), "(n+1)/2-1");
+  EXPECT_EQ(LengthAfter(cut + " c = Conv<strides = [2]>(x, kernel) h = Slice(c, a0, count, a2)"),
+            "(n+1)/2-1");
   const Packed packed = Must(PackFor("ascend-310b", OnLines(cut + " h = Slice(x, a0, count, a2)"),
                                      {.buckets = {{"n", {8}}}}));
   const DimExpr length = Must(DimExpr::Parse(packed.bundle.manifest().outputs(0).shape(2)));
@@ -97,7 +101,8 @@ TEST(Sizes, ASliceOfTheLastNIsTheWhole) {
 TEST(Sizes, ALongExpressionStaysKnown) {
   std::string nodes = "p0 = Identity(x)";
   for (int i = 0; i < 6; ++i) {
-    absl::SubstituteAndAppend(&nodes, " p$1 = MaxPool<kernel_shape = [5], strides = [2], pads = [1, 0]>(p$0)", i, i + 1);
+    absl::SubstituteAndAppend(
+        &nodes, " p$1 = MaxPool<kernel_shape = [5], strides = [2], pads = [1, 0]>(p$0)", i, i + 1);
   }
   const Packed packed = Must(PackFor("cpu", OnLines(nodes + " h = Relu(p6)")));
   const std::string& text = packed.bundle.manifest().outputs(0).shape(2);
@@ -113,25 +118,30 @@ TEST(Sizes, BoundsSeeThroughRounding) {
 }
 
 TEST(Indexing, ALookupThatOnlyRearrangesDoesNotStopMerging) {
-  const std::string ranges = R"(r = Range(zero, rows, one)  c = Range(zero, two, one)  t = Range(zero, length, one)
+  const std::string ranges =
+      R"(r = Range(zero, rows, one)  c = Range(zero, two, one)  t = Range(zero, length, one)
       r3 = Reshape(r, column)  c2 = Unsqueeze(c, a1)  )";
   const std::string column = "column = Constant<value = int64[3] {-1, 1, 1}>() ";
-  EXPECT_EQ(LengthAfter(column + ranges + R"(flat = Reshape(x, back)  a = Mul(r3, two)  b = Add(a, c2)
+  EXPECT_EQ(
+      LengthAfter(column + ranges + R"(flat = Reshape(x, back)  a = Mul(r3, two)  b = Add(a, c2)
       s = Mul(length, b)  i = Add(t, s)  h = Gather(flat, i))"),
-            "n");
+      "n");
   // Here the table is transposed, too.
-  EXPECT_EQ(LengthAfter(column + ranges + R"(table = Transpose<perm = [2, 0, 1]>(x)  r2 = Unsqueeze(r, a1)
+  EXPECT_EQ(
+      LengthAfter(column + ranges + R"(table = Transpose<perm = [2, 0, 1]>(x)  r2 = Unsqueeze(r, a1)
       both = Max(r2, t)  size = Shape(both)  i = Expand(t, size)  j = Expand(r2, size)
       i3 = Unsqueeze(i, back)  j3 = Unsqueeze(j, back)  ij = Concat<axis = -1>(i3, j3)
       picked = GatherND(table, ij)  h = Transpose<perm = [0, 2, 1]>(picked))"),
-            "n");
+      "n");
 }
 
 TEST(Indexing, AScatterOverEveryElementIsItsUpdates) {
   const auto merges = [](const std::string& order) {
     const std::string nodes = R"(r = Range(zero, rows, one)  last = Sub(rows, one)  b = Sub(last, r)
-        u = Cos(x)  i = Unsqueeze()" + order + ", a1)  h = ScatterND(x, i, u)";
-    const Packed packed = Must(PackFor("ascend-310b", OnLines(nodes), {.buckets = {{"batch", {1, 2}}, {"n", {8}}}}));
+        u = Cos(x)  i = Unsqueeze()" +
+                              order + ", a1)  h = ScatterND(x, i, u)";
+    const Packed packed =
+        Must(PackFor("ascend-310b", OnLines(nodes), {.buckets = {{"batch", {1, 2}}, {"n", {8}}}}));
     return packed.plan.batching().merges();
   };
   EXPECT_TRUE(merges("r"));
@@ -139,17 +149,21 @@ TEST(Indexing, AScatterOverEveryElementIsItsUpdates) {
 }
 
 TEST(Indexing, ALookupThatMixesRowsStillDoes) {
-  const Packed packed = Must(PackFor("ascend-310b", OnLines(R"(r = Range(zero, rows, one)  last = Sub(rows, one)
-      i = Sub(last, r)  h = Gather(x, i))"), {.buckets = {{"batch", {1, 2}}, {"n", {8}}}}));
+  const Packed packed =
+      Must(PackFor("ascend-310b", OnLines(R"(r = Range(zero, rows, one)  last = Sub(rows, one)
+      i = Sub(last, r)  h = Gather(x, i))"),
+                   {.buckets = {{"batch", {1, 2}}, {"n", {8}}}}));
   EXPECT_FALSE(packed.plan.batching().merges());
 }
 
 TEST(Indexing, WhatComputesAnIndexStaysExact) {
-  onnx::ModelProto model = ParseModel(R"(g (float[1, 8] x, float[1, 8] mask) => (y) <int64[1] a1 = {1}>
+  onnx::ModelProto model =
+      ParseModel(R"(g (float[1, 8] x, float[1, 8] mask) => (y) <int64[1] a1 = {1}>
       { p = MatMul(x, w) count = ReduceSum(mask, a1) i = Cast<to = 7>(count) j = Sub(i, a1) e = Gather(table, j) y = Add(p, e) })");
   AddWeights(model, "w", {8, 8});
   AddWeights(model, "table", {64, 8});
-  EXPECT_EQ(Outline(Must(PackFor("ascend-310b", model)).plan), "cpu(ReduceSum Cast Sub) device(MatMul Gather Add)");
+  EXPECT_EQ(Outline(Must(PackFor("ascend-310b", model)).plan),
+            "cpu(ReduceSum Cast Sub) device(MatMul Gather Add)");
 }
 
 }  // namespace

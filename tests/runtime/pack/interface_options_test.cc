@@ -11,8 +11,8 @@ onnx::ModelProto BranchingOnRate() {
 }
 
 TEST(FixedInputs, FoldTheGraphAndMayBeLeftOutOrSentAsTheyAre) {
-  const Packed packed =
-      Must(PackFor("ascend-310b", BranchingOnRate(), {.fixed = {{"rate", {16000}}, {"x[1]", {3}}}}));
+  const Packed packed = Must(
+      PackFor("ascend-310b", BranchingOnRate(), {.fixed = {{"rate", {16000}}, {"x[1]", {3}}}}));
   EXPECT_EQ(Outline(packed.plan), "device(Tanh)");
   const OnCpu served(packed.bundle);
   const Tensor x = Noise({1, 3});
@@ -21,7 +21,8 @@ TEST(FixedInputs, FoldTheGraphAndMayBeLeftOutOrSentAsTheyAre) {
   EXPECT_TRUE(SameValues(served({{"x", x}}), served(whole)));
   EXPECT_THAT(served.model->SubmitAndWait({.inputs = {{"x", x}, {"rate", Int64s({}, {8000})}}}),
               IsRefused("fixed at 16000"));
-  EXPECT_THAT(served.model->SubmitAndWait({.inputs = {{"x", Noise({1, 4})}}}), IsRefused("expected"));
+  EXPECT_THAT(served.model->SubmitAndWait({.inputs = {{"x", Noise({1, 4})}}}),
+              IsRefused("expected"));
 }
 
 TEST(FixedInputs, RefuseWhatCannotBeMeant) {
@@ -36,7 +37,8 @@ TEST(FixedInputs, RefuseWhatCannotBeMeant) {
 }
 
 TEST(OpenBatch, TakesTheOneOutOfConstantShapes) {
-  onnx::ModelProto model = ParseModel(R"(g (float[1, 2, 2, 2] x, float[1, 1] gain) => (float[1, 27] y)
+  onnx::ModelProto model =
+      ParseModel(R"(g (float[1, 2, 2, 2] x, float[1, 1] gain) => (float[1, 27] y)
       <int64[4] larger = {1, 2, 4, 4}, int64[3] tokens = {1, 8, 4}, int64[2] rows = {9, 4}, int64[2] flat = {1, -1},
        float[1, 1, 4] first = {1, 2, 3, 4}> {
       r = Resize(x, "", "", larger)  t = Reshape(r, tokens)  c = Concat<axis = 1>(first, t)
@@ -46,10 +48,12 @@ TEST(OpenBatch, TakesTheOneOutOfConstantShapes) {
   EXPECT_TRUE(packed.plan.batching().merges());
   const Tensor x = Noise({3, 2, 2, 2});
   const Tensor gain = Noise({3, 1});
-  const Tensor all = std::get<Tensor>(OnCpu(packed.bundle)({{"x", x}, {"gain", gain}}).front().value);
+  const Tensor all =
+      std::get<Tensor>(OnCpu(packed.bundle)({{"x", x}, {"gain", gain}}).front().value);
   for (int row = 0; row < 3; ++row) {
-    EXPECT_TRUE(SameValues({{"y", all.Narrow(0, row, 1)}},
-                           RunUncut(model, {{"x", x.Narrow(0, row, 1)}, {"gain", gain.Narrow(0, row, 1)}})));
+    EXPECT_TRUE(SameValues(
+        {{"y", all.Narrow(0, row, 1)}},
+        RunUncut(model, {{"x", x.Narrow(0, row, 1)}, {"gain", gain.Narrow(0, row, 1)}})));
   }
 }
 
@@ -60,10 +64,12 @@ TEST(OpenBatch, IsRefusedWhereRowsWouldMix) {
 }
 
 TEST(PictureSize, FixesTheAxes) {
-  onnx::ModelProto model = ParseModel("g (float[n, 3, h, w] x) => (y) { r = Sigmoid(x) y = Conv<pads = [1, 1, 1, 1]>(r, k) }");
+  onnx::ModelProto model = ParseModel(
+      "g (float[n, 3, h, w] x) => (y) { r = Sigmoid(x) y = Conv<pads = [1, 1, 1, 1]>(r, k) }");
   AddWeights(model, "k", {2, 3, 3, 3});
   const Packed packed = Must(PackFor(
-      "rdk-x5", model, {.image = {.format = manifest::Image::RGB, .size = ImageSize{.width = 12, .height = 8}}}));
+      "rdk-x5", model,
+      {.image = {.format = manifest::Image::RGB, .size = ImageSize{.width = 12, .height = 8}}}));
   EXPECT_EQ(Outline(packed.plan), "device(Sigmoid Conv)");
   EXPECT_THAT(packed.plan.warnings(), testing::IsEmpty());
   const Interface interface = Must(Interface::Parse(packed.bundle.manifest()));

@@ -366,7 +366,8 @@ int Runtime::ExecuteOrRepeat(Task& task) {
   Answer& answer = answers_[task.model];
   if (++answer.runs > 2) {
     for (size_t i = 0; i < task.outputs.size(); ++i)
-      std::ranges::copy(answer.blocks[i], task.outputs[i].block->device.data() + task.outputs[i].offset);
+      std::ranges::copy(answer.blocks[i],
+                        task.outputs[i].block->device.data() + task.outputs[i].offset);
     return 0;
   }
   const int code = Execute(task);

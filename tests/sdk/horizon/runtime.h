@@ -3,13 +3,13 @@
 #ifndef SEAM_TESTS_SDK_HORIZON_RUNTIME_H_
 #define SEAM_TESTS_SDK_HORIZON_RUNTIME_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <list>
 #include <map>
 #include <memory>
-#include <chrono>
-#include <cstdlib>
 #include <mutex>
 #include <string>
 #include <vector>
