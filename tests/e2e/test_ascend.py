@@ -137,7 +137,7 @@ def test_what_could_overflow_stays_in_fp32(project):
     for samples in (True, False):
         project.pack(samples=samples)
         project.assert_verifies()
-    project.pack("--no-fp16-guard")
+    project.pack("--no-fp16-guard", "--accuracy", "off")
     assert project.seam("verify", project.bundle, project.cases).returncode == 1
 
 

@@ -75,7 +75,7 @@ absl::StatusOr<Tensor> ConstantFor(const onnx::ValueInfoProto& input, std::vecto
   if (numbers.size() == 1) numbers.resize(count, numbers.front());
   if (std::ssize(numbers) != count)
     return InvalidArgument("it has ", count, " elements, but ", numbers.size(), " are given");
-  const Tensor constant = FromNumbers(type.dtype, shape, numbers);
+  Tensor constant = FromNumbers(type.dtype, shape, numbers);
   if (!IsFloat(type.dtype) && ToNumbers(constant) != numbers)
     return InvalidArgument("it is ", NameOf(type.dtype), ", which cannot hold that");
   return constant;

@@ -97,7 +97,7 @@ std::optional<std::string> OpenBatch(const Buckets& buckets, WorkingGraph& worki
   };
   const auto first = std::ranges::find_if(working.graph().input(), is_named);
   if (first == working.graph().input().end()) return std::nullopt;
-  const std::string spelling = FirstAxisOf(*first);
+  std::string spelling = FirstAxisOf(*first);
   const bool opens_all = std::ranges::count_if(working.graph().input(), is_named) == 1;
 
   ReplaceNodes(working, AnalyzeAtOneRow(working), OpenNode);

@@ -14,6 +14,24 @@ std::string PartOfDirection(const NodeView& node, int input, int64_t direction, 
   return builder.Slice(node.Input(input), 0, direction, direction + 1);
 }
 
+namespace {
+
+// `parts` has, for each of the node's outputs, the result of each direction.
+void JoinDirections(const NodeView& node, const std::vector<std::vector<std::string>>& parts,
+                    Builder& builder) {
+  for (int output = 0; output < node.node().output_size(); ++output) {
+    if (!node.HasOutput(output)) continue;
+    if (parts[output].size() > 1) {
+      builder.Concat(parts[output], output == 0 ? 1 : 0);
+    } else {
+      builder.Op("Identity", parts[output]);
+    }
+    builder.NameResult(node.node().output(output));
+  }
+}
+
+}  // namespace
+
 bool RunDirectionsForwards(const NodeView& n, Builder& b) {
   constexpr int kLengths = 4;
   const std::string directions = n.String("direction", "forward");
@@ -36,15 +54,7 @@ bool RunDirectionsForwards(const NodeView& n, Builder& b) {
     if (is_backward && n.HasOutput(0)) outputs.front() = reversed(outputs.front());
     for (size_t i = 0; i < outputs.size(); ++i) parts[i].push_back(outputs[i]);
   }
-  for (int output = 0; output < n.node().output_size(); ++output) {
-    if (!n.HasOutput(output)) continue;
-    if (parts[output].size() > 1) {
-      b.Concat(parts[output], output == 0 ? 1 : 0);
-    } else {
-      b.Op("Identity", parts[output]);
-    }
-    b.NameResult(n.node().output(output));
-  }
+  JoinDirections(n, parts, b);
   return true;
 }
 

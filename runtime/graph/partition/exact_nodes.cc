@@ -10,6 +10,15 @@
 #include "runtime/graph/shapes/multiply_adds.h"
 
 namespace seam {
+namespace {
+
+bool CastsFloatToIndex(const NodeView& node) {
+  const DType to = node.Out().dtype;
+  return IsOp(node.node(), {"Cast"}) && IsFloat(node.In(0).dtype) &&
+         (to == DType::kInt64 || to == DType::kInt32);
+}
+
+}  // namespace
 
 std::set<const Node*> NodesThatComputeIndices(const WorkingGraph& working,
                                               const Analysis& analysis) {
@@ -29,12 +38,9 @@ std::set<const Node*> NodesThatComputeIndices(const WorkingGraph& working,
   const auto computes_index = [&](const NodeView& view) {
     const Node& node = view.node();
     if (IsHostStep(node) || !Subgraphs(node).empty()) return false;
-    const DType dtype = view.Out().dtype;
-    if (IsOp(node, {"Cast"}) && is_float(node.input(0)) &&
-        (dtype == DType::kInt64 || dtype == DType::kInt32))
-      return view.Out().from_data || !working.target->folds_shapes;
+    if (CastsFloatToIndex(view)) return view.Out().from_data || !working.target->folds_shapes;
     if (!view.Out().from_data || !read_for_an_index.contains(node.output(0))) return false;
-    if (!IsFloat(dtype)) return std::ranges::none_of(node.input(), is_float);
+    if (!IsFloat(view.Out().dtype)) return std::ranges::none_of(node.input(), is_float);
     return !SumsProducts(view.op()) && node.output_size() == 1 &&
            !read_otherwise.contains(node.output(0));
   };

@@ -117,28 +117,30 @@ absl::StatusOr<std::vector<Sensitivity>> PrecisionSearch::Rank(
   return ranking;
 }
 
+double PrecisionSearch::WorkShareOf(const std::string& node) const {
+  const auto share = problem_.work_shares.find(node);
+  return share == problem_.work_shares.end() ? 0 : share->second;
+}
+
 // Takes the step that removes the most error for its cost, again and again.
 void PrecisionSearch::Widen(double aim, Precisions& precisions) const {
   constexpr double kNegligibleShare = 0.05;  // Of the aim. So small an error is not worth float.
-  const auto work_of = [&](const std::string& node) {
-    return problem_.work_shares.contains(node) ? problem_.work_shares.at(node) : 0;
-  };
   const bool float_is_on_cpu = problem_.target.precision == Precision::kInt8;
   double work_left = float_is_on_cpu ? kMostWorkInFloat : INFINITY;
   for (const auto& [node, precision] : precisions)
-    work_left -= precision == NodePrecision::kFloat32 ? work_of(node) : 0;
+    work_left -= precision == NodePrecision::kFloat32 ? WorkShareOf(node) : 0;
   while (TotalSquaredError(ranking_, precisions) > aim) {
     std::optional<std::pair<std::string, NodePrecision>> best;
     double best_value = 0;
     for (const Sensitivity& node : ranking_) {
       const std::string& name = node.site.node;
-      const double cost = work_of(name) + 1.0 / static_cast<double>(ranking_.size());
+      const double cost = WorkShareOf(name) + 1.0 / static_cast<double>(ranking_.size());
       const double now = SquaredErrorAt(node, precisions);
       const bool can_take_int16 =
           Offers(NodePrecision::kInt16) && !narrowed_.contains(name) && !precisions.contains(name);
-      const bool can_take_float = Offers(NodePrecision::kFloat32) && work_of(name) <= work_left &&
-                                  !(float_is_on_cpu && node.site.is_gated) &&
-                                  now > kNegligibleShare * aim;
+      const bool can_take_float =
+          Offers(NodePrecision::kFloat32) && WorkShareOf(name) <= work_left &&
+          !(float_is_on_cpu && node.site.is_gated) && now > kNegligibleShare * aim;
       const double by_int16 = can_take_int16 ? (now - node.in_int16) / cost : 0;
       const double by_float = can_take_float ? now / (kCostOfFloat * cost) : 0;
       if (std::max(by_int16, by_float) <= best_value) continue;
@@ -147,7 +149,7 @@ void PrecisionSearch::Widen(double aim, Precisions& precisions) const {
     }
     if (!best) return;
     precisions[best->first] = best->second;
-    if (best->second == NodePrecision::kFloat32) work_left -= work_of(best->first);
+    if (best->second == NodePrecision::kFloat32) work_left -= WorkShareOf(best->first);
   }
 }
 

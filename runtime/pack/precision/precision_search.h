@@ -61,6 +61,7 @@ class PrecisionSearch {
   bool Offers(NodePrecision precision) const;
   absl::StatusOr<double> SquaredErrorOf(const Precisions& precisions,
                                         const std::set<std::string>& outputs);
+  double WorkShareOf(const std::string& node) const;
   void Widen(double aim, Precisions& precisions) const;
 
   const Problem problem_;
