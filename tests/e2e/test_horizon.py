@@ -249,10 +249,11 @@ def test_an_x3_does_not_permute_a_cube_before_a_matmul(project):
 
 @pytest.mark.parametrize("project", REAL[:1], indirect=True)
 def test_an_x3_does_not_scramble_a_reshape_beside_a_matmul(project):
-    graph = """(float[1, 8, 6, 10] x) => (y, z) <int64[2] flat = {48, 10}> {
+    graph = """(float[1, 8, 6, 10] x) => (y, z)
+        <int64[2] flat = {48, 10}, int64[4] image = {1, 8, 6, 10}> {
         a = Conv(x, w)  b = Conv(x, v)
-        t = Transpose<perm = [0, 1, 3, 2]>(b)  y = MatMul(a, t)
-        rows = Reshape(b, flat)  z = Softmax(rows)
+        t = Transpose<perm = [0, 1, 3, 2]>(b)  product = MatMul(a, t)  y = Conv(product, w)
+        rows = Reshape(b, flat)  shares = Softmax(rows)  c = Reshape(shares, image)  z = Conv(c, w)
     }"""
     write_model(project.model, graph, w=floats(8, 8, 1, 1), v=floats(8, 8, 1, 1)[::-1] / 4)
     project.record({"x": floats(1, 8, 6, 10)})

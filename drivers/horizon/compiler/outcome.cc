@@ -191,6 +191,9 @@ bool KeepsShapesOfPorts(const std::string& bin, const ConversionJob& job) {
       std::vector<int64_t> wanted;
       for (const auto& dim : value->type().tensor_type().shape().dim())
         wanted.push_back(dim.dim_value());
+      // Only the BPU's own rank has a layout that is documented.
+      constexpr size_t kRankOfBpu = 4;
+      if (built.size() != kRankOfBpu) return built == wanted;
       std::erase(built, 1);
       std::erase(wanted, 1);
       return built == wanted;

@@ -25,7 +25,7 @@ void ReadFailureLog(const std::string& log, const onnx::GraphProto& graph,
 
 bool FailedToRemoveNodes(absl::string_view log);
 
-// Whether the file's inputs and outputs have the job's shapes, but for axes of size 1.
+// Whether the ports of the file have the shapes of the job. At rank 4, axes of size 1 may differ.
 bool KeepsShapesOfPorts(const std::string& bin, const ConversionJob& job);
 
 // The inputs that the converter put a Transpose before, of its own accord.

@@ -18,21 +18,26 @@ bool CastsFloatToIndex(const NodeView& node) {
          (to == DType::kInt64 || to == DType::kInt32);
 }
 
+std::unordered_set<std::string> OutputsOfAllGraphs(const Graph& graph) {
+  std::unordered_set<std::string> names;
+  for (const auto& output : graph.output()) names.insert(output.name());
+  ForEachNode(graph, [&](const Node& node) {
+    for (const Graph* body : Subgraphs(node)) {
+      for (const auto& output : body->output()) names.insert(output.name());
+    }
+  });
+  return names;
+}
+
 }  // namespace
 
 std::set<const Node*> NodesThatComputeIndices(const WorkingGraph& working,
                                               const Analysis& analysis) {
   std::unordered_set<std::string> read_for_an_index;
   for (const Lookup& lookup : analysis.lookups) read_for_an_index.insert(lookup.origin);
-  std::unordered_set<std::string> read_otherwise;
-  for (const auto& output : working.graph().output()) read_otherwise.insert(output.name());
+  std::unordered_set<std::string> read_otherwise = OutputsOfAllGraphs(working.graph());
   std::vector<const Node*> nodes;
-  ForEachNode(working.graph(), [&](const Node& node) {
-    nodes.push_back(&node);
-    for (const Graph* body : Subgraphs(node)) {
-      for (const auto& output : body->output()) read_otherwise.insert(output.name());
-    }
-  });
+  ForEachNode(working.graph(), [&](const Node& node) { nodes.push_back(&node); });
 
   const auto is_float = [&](const std::string& name) { return IsFloat(analysis.Of(name).dtype); };
   const auto computes_index = [&](const NodeView& view) {
