@@ -53,9 +53,7 @@ def test_every_width_runs_on_the_device(project, tolerance):
     widths = (3, 5, 9, 15, 16, 17, 22, 31)
     project.record(*({"x": floats(1, 2, 4, n)} for n in range(1, 33) if n not in widths))
     plan = project.pack("--dim", "batch=2", "--dim", "width=16,32")
-    # The real hb_mapper miscompiles a global pool among the int16 nodes that attention asks for.
-    on_cpu = [op for step in plan["steps"] if step["kind"] != "device" for op in step["ops"]]
-    assert on_cpu == (["GlobalAveragePool"] if "real/rdk-x5" in project.sdk else [])
+    assert [step["kind"] for step in plan["steps"]] == ["device"]
     assert plan["batching"]["pads"] == ["width"]
     assert not plan["warnings"]
 

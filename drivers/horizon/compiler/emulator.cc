@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -42,6 +43,16 @@ for line in sys.stdin:
     print(file=replies, flush=True)
 )";
 
+// The tool may leave among the inputs a scale that it no longer uses.
+void RemoveUnreadInputs(onnx::GraphProto& graph) {
+  std::set<std::string> read;
+  for (const onnx::NodeProto& node : graph.node())
+    read.insert(node.input().begin(), node.input().end());
+  const auto is_unread = [&](const auto& input) { return !read.contains(input.name()); };
+  auto& inputs = *graph.mutable_input();
+  inputs.erase(std::ranges::remove_if(inputs, is_unread).begin(), inputs.end());
+}
+
 class HbEmulator : public Device {
  public:
   HbEmulator(std::unique_ptr<Subprocess> python, Path folder)
@@ -54,9 +65,10 @@ class HbEmulator : public Device {
     onnx::ModelProto model;
     if (!model.ParseFromString(bytes))
       return absl::DataLossError("the converter's quantised model is no ONNX file");
+    RemoveUnreadInputs(*model.mutable_graph());
     // A container sees only the folder.
     auto segment = std::make_unique<Emulated>(*this, source.converted.stem().string() + ".onnx");
-    SEAM_RETURN_IF_ERROR(WriteFile(folder_ / segment->file, bytes));
+    SEAM_RETURN_IF_ERROR(WriteFile(folder_ / segment->file, model.SerializeAsString()));
     const auto port_of = [](const onnx::ValueInfoProto& value) {
       const DType dtype = DTypeFromOnnx(value.type().tensor_type().elem_type());
       return Port{.name = value.name(),
