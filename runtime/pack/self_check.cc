@@ -94,20 +94,24 @@ class BundleChecker {
     return "";
   }
 
-  // Queues the cases so far while the one thread is held, so that all that can merge do.
-  void CheckMerged() {
-    if (!model_.rules().merges() || cases_.size() < 2) return;
+  bool CanCheckMerged() const {
+    return difference_.ok() && model_.rules().merges() && cases_.size() >= 2;
+  }
+
+  // Queues the cases so far while the one thread is held, so that all that can merge do. `untimed`
+  // has never run: a model that has timed its runs may find it cheaper to run each case alone.
+  void CheckMerged(Model& untimed) {
     std::vector<absl::StatusOr<Response>> responses(cases_.size());
     const auto unanswered = std::make_shared<std::latch>(std::ssize(cases_));
     const auto queued = std::make_shared<std::latch>(1);
     thread_.Post([queued] { queued->wait(); });
     const absl::Time deadline = Clock::Steady().Now() + kTimeForMadeUpInputs;
     for (size_t i = 0; i < cases_.size(); ++i) {
-      model_.Submit({.inputs = cases_[i].inputs, .deadline = deadline},
-                    [&responses, i, unanswered](absl::StatusOr<Response> response) {
-                      responses[i] = std::move(response);
-                      unanswered->count_down();
-                    });
+      untimed.Submit({.inputs = cases_[i].inputs, .deadline = deadline},
+                     [&responses, i, unanswered](absl::StatusOr<Response> response) {
+                       responses[i] = std::move(response);
+                       unanswered->count_down();
+                     });
     }
     queued->count_down();
     unanswered->wait();
@@ -241,7 +245,11 @@ absl::StatusOr<CheckResult> CheckBundle(const Bundle& bundle, Segment& original,
   CheckResult result;
   SEAM_ASSIGN_OR_RETURN(const bool has_samples, CheckSamples(**model, samples, checker));
   if (!has_samples) result.unchecked = CheckMadeUpInputs(**model, checker);
-  if (checker.difference().ok()) checker.CheckMerged();
+  if (checker.CanCheckMerged()) {
+    SEAM_ASSIGN_OR_RETURN(const auto untimed,
+                          Model::Load(bundle, {.cpu = &cpu, .cpu_threads = &thread}));
+    checker.CheckMerged(*untimed);
+  }
   const absl::Status& difference = checker.difference();
   result.difference = absl::Status(
       difference.code(),

@@ -138,9 +138,11 @@ bool ForwardOnly(const NodeView& n) {
          n.In(2).IsConstant() && !n.Has(4) && !n.Has(7);
 }
 
-// hb_mapper unrolls these for the BPU. It crashes on a GRU that lacks its second output, and fails
-// on an initial cell state of several rows.
-bool UnrollableGru(const NodeView& n) { return ForwardOnly(n) && n.HasOutput(1); }
+// hb_mapper unrolls these for the BPU. It crashes on a GRU that lacks its second output, and on
+// one of several rows without a bias. It fails on an initial cell state of several rows.
+bool UnrollableGru(const NodeView& n) {
+  return ForwardOnly(n) && n.HasOutput(1) && (n.Has(3) || n.StaticSize(0, 1) == 1);
+}
 bool UnrollableLstm(const NodeView& n) {
   return ForwardOnly(n) && (!n.Has(6) || n.StaticSize(0, 1) == 1);
 }
@@ -255,8 +257,8 @@ constexpr OpSupport kCommonOperators[] = {
      "ReduceSumSquare",
      kArm, ArmReduce, "on floats, along one axis or all"},
     {"GRU", kArm, UnrollableGru,
-     "forwards, with the usual activations, constant weights and both outputs, and without "
-     "lengths"},
+     "forwards, with the usual activations, constant weights and both outputs, without "
+     "lengths, and with a bias or one row"},
     {"LSTM", kArm, UnrollableLstm,
      "forwards, with the usual activations and constant weights, without lengths, and with an "
      "initial cell state only for "
