@@ -50,6 +50,14 @@ void PreventStacking(onnx::ModelProto& model) {
   }
 }
 
+bool AveragesHeightAndWidth(const Node& node) {
+  if (IsOp(node, {"GlobalAveragePool"})) return true;
+  const onnx::AttributeProto* attribute = FindAttribute(node, "axes");
+  if (!IsOp(node, {"ReduceMean"}) || attribute == nullptr) return false;
+  const std::set<int64_t> axes(attribute->ints().begin(), attribute->ints().end());
+  return axes == std::set<int64_t>{2, 3} || axes == std::set<int64_t>{-2, -1};
+}
+
 // A mean over height and width has no int16 form, but one over a single axis has. All readers of
 // a tensor get one type from the tool, so a mean beside a widened reader is widened too.
 void SplitWideMeans(onnx::ModelProto& model, Precisions& precisions) {
@@ -64,9 +72,7 @@ void SplitWideMeans(onnx::ModelProto& model, Precisions& precisions) {
       std::move(*model.mutable_graph()->mutable_node());
   model.mutable_graph()->clear_node();
   for (const Node& node : nodes) {
-    const onnx::AttributeProto* axes = FindAttribute(node, "axes");
-    const bool is_mean = IsOp(node, {"GlobalAveragePool"}) ||
-                         (IsOp(node, {"ReduceMean"}) && axes != nullptr && axes->ints_size() == 2);
+    const bool is_mean = AveragesHeightAndWidth(node);
     Node& first = *model.mutable_graph()->add_node() = node;
     const auto own = precisions.find(node.name());
     if (!is_mean || (own != precisions.end() && own->second == NodePrecision::kFloat32)) continue;
@@ -127,7 +133,7 @@ class HorizonConverter : public Converter {
       : chip_(chip), nash_(chip.family == BpuFamily::kNash) {}
 
   std::string extension() const override { return nash_ ? ".hbm" : ".bin"; }
-  int cache_generation() const override { return 5; }
+  int cache_generation() const override { return 6; }
 
   // libdnn is not known to take several frames in one tensor, nor hb_compile pixels to calibrate
   // on.
@@ -155,7 +161,8 @@ class HorizonConverter : public Converter {
     if (job.mixes_rows && !job.nv12 && job.calibration.size() > 1 &&
         CalibratedOnStacks(result.log())) {
       PreventStacking(job.graph);
-      SEAM_ASSIGN_OR_RETURN(result, BuildWithIntegerEdges(job, settings, {}, folder));
+      // The layout of integers in an input that has lost axes is not documented.
+      SEAM_ASSIGN_OR_RETURN(result, Build(job, settings, {}, folder));
     }
     if (result.file().empty()) return result;
     // An X3 permutes some inputs without a word, unless they are declared to be NHWC already.
