@@ -29,6 +29,8 @@ std::string NameInLibrary(Setting setting) {
       return "device";
     case Setting::kFixedInputs:
       return "fixed";
+    case Setting::kGenerate:
+      return "generate";
     case Setting::kImageDeviation:
       return "image.deviation";
     case Setting::kImageFit:
@@ -51,6 +53,8 @@ std::string NameInLibrary(Setting setting) {
       return "shared_memory";
     case Setting::kMaxRequestMemory:
       return "request_bytes";
+    case Setting::kMaxSequences:
+      return "max_sequences";
     case Setting::kNoConversion:
       return "no conversion";
     case Setting::kNodePrecision:
@@ -63,6 +67,10 @@ std::string NameInLibrary(Setting setting) {
       return "samples";
     case Setting::kSaveBaseline:
       return "WriteBaseline";
+    case Setting::kSequenceTimeout:
+      return "sequence_timeout";
+    case Setting::kState:
+      return "states";
     case Setting::kTarget:
       return "target";
     case Setting::kTolerance:

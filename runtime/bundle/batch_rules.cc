@@ -20,6 +20,9 @@ absl::StatusOr<BatchRules> BatchRules::Parse(const manifest::Manifest& manifest)
   BatchRules rules;
   SEAM_ASSIGN_OR_RETURN(rules.interface_, Interface::Parse(manifest));
   rules.batching_ = manifest.batching();
+  rules.has_callees_ = !manifest.callees().empty();
+  if (rules.has_callees_ && !rules.padded_axes().empty())
+    return InvalidArgument("batching: a program that has callees pads no axis");
   rules.shapes_ = RunShapes(rules.interface_, rules.batching_);
   SEAM_RETURN_IF_ERROR(Annotate(rules.CheckPaddedAxes(), "batching"));
   const Interface& interface = rules.interface_;
@@ -29,17 +32,23 @@ absl::StatusOr<BatchRules> BatchRules::Parse(const manifest::Manifest& manifest)
       if (batches && (spec.sequence || spec.optional)) {
         return InvalidArgument("batching: '", spec.name, "' is not a plain tensor");
       }
-      if (spec.PositionsOf(rules.row_axis()).size() > 1) {
+      if (rules.merges() && spec.PositionsOf(rules.row_axis()).size() > 1) {
         return InvalidArgument("batching: '", spec.name, "' has the row axis twice");
       }
     }
+  }
+  for (const ValueSpec& input : interface.inputs) {
+    const bool has_place =
+        rules.merges() ? rules.RowPosition(input).has_value() : !input.shape.empty();
+    if (input.resident && (!IsFloat(input.dtype) || input.sequence || input.optional || !has_place))
+      return InvalidArgument("'", input.name, "' is resident, but no float tensor with rows");
   }
   return rules;
 }
 
 absl::Status BatchRules::CheckPaddedAxes() const {
   AxisSet batched;
-  if (merges()) batched.insert(row_axis());
+  if (!row_axis().empty()) batched.insert(row_axis());
   for (const manifest::PaddedAxis& padded : padded_axes()) {
     if (!batched.insert(padded.axis()).second)
       return InvalidArgument("the axis '", padded.axis(), "' is listed twice");
@@ -69,7 +78,8 @@ int64_t BatchRules::max_rows() const {
 }
 
 bool BatchRules::MustSplit(int64_t rows) const {
-  return !batching_.never_split() && interface_.buckets.contains(row_axis()) && rows > max_rows();
+  return merges() && !batching_.never_split() && interface_.buckets.contains(row_axis()) &&
+         rows > max_rows();
 }
 
 std::optional<int> BatchRules::RowPosition(const ValueSpec& spec) const {
@@ -90,8 +100,10 @@ absl::StatusOr<BatchKey> BatchRules::Admit(NamedValues& inputs, BucketUse use) c
   SEAM_ASSIGN_OR_RETURN(key.sizes, interface_.Admit(inputs));
   SEAM_RETURN_IF_ERROR(CheckBuckets(key.sizes));
   if (merges()) key.rows = key.sizes.at(row_axis());
-  const bool is_empty =
-      std::ranges::any_of(key.sizes, [](const auto& entry) { return entry.second == 0; });
+  if (has_callees_) return key;
+  const bool is_empty = std::ranges::any_of(key.sizes, [&](const auto& entry) {
+    return entry.second == 0 && !interface_.growing_axes.contains(entry.first);
+  });
   const AxisSizes real = WithAcceptedPadding(key.sizes);
   if (is_empty || !interface_.padding_limits.Allow(real, real)) return key;
   key.growth = CanPad(inputs, real) ? RunShapes::Growth::kRowsAndLengths : RunShapes::Growth::kRows;
@@ -104,7 +116,8 @@ absl::Status BatchRules::CheckBuckets(const AxisSizes& sizes) const {
   for (const auto& [axis, buckets] : interface_.buckets) {
     const auto size = sizes.find(axis);
     if (size == sizes.end() || size->second <= buckets.back()) continue;
-    if (axis == row_axis() && MustSplit(size->second)) continue;
+    const bool callees_split = has_callees_ && !batching_.never_split();
+    if (axis == row_axis() && (callees_split || MustSplit(size->second))) continue;
     const ValueSpec& input = *std::ranges::find_if(
         interface_.inputs, [&](const ValueSpec& spec) { return !spec.PositionsOf(axis).empty(); });
     return InvalidArgument("input '", input.name, "': ", axis, " = ", size->second,

@@ -35,7 +35,9 @@ class BatchRules {
 
   const Interface& interface() const { return interface_; }
   const RunShapes& shapes() const { return shapes_; }
-  bool merges() const { return !batching_.row_axis().empty(); }
+  bool merges() const { return !batching_.row_axis().empty() && !has_callees_; }
+  // A program that has callees leaves merging, padding and splitting to them.
+  bool has_callees() const { return has_callees_; }
   const std::string& row_axis() const { return batching_.row_axis(); }
   const auto& padded_axes() const { return batching_.padded_axes(); }
 
@@ -66,6 +68,7 @@ class BatchRules {
   Interface interface_;
   RunShapes shapes_;
   manifest::Batching batching_;
+  bool has_callees_ = false;
 };
 
 }  // namespace seam

@@ -12,6 +12,7 @@
 #include "runtime/base/sha256.h"
 #include "runtime/base/text_proto.h"
 #include "runtime/bundle/migration.h"
+#include "runtime/bundle/shared_weights.h"
 
 namespace seam {
 namespace {
@@ -66,18 +67,25 @@ absl::StatusOr<std::shared_ptr<const std::string>> CheckContent(
   return std::make_shared<const std::string>(*std::move(bytes));
 }
 
-}  // namespace
-
-void ForEachStep(google::protobuf::RepeatedPtrField<manifest::Step>& steps,
-                 absl::FunctionRef<void(manifest::Step&)> visit) {
+void ForEachStepIn(google::protobuf::RepeatedPtrField<manifest::Step>& steps,
+                   absl::FunctionRef<void(manifest::Step&)> visit) {
   for (manifest::Step& step : steps) {
     visit(step);
-    if (step.has_loop()) ForEachStep(*step.mutable_loop()->mutable_body()->mutable_steps(), visit);
-    if (step.has_scan()) ForEachStep(*step.mutable_scan()->mutable_body()->mutable_steps(), visit);
+    if (step.has_loop())
+      ForEachStepIn(*step.mutable_loop()->mutable_body()->mutable_steps(), visit);
+    if (step.has_scan())
+      ForEachStepIn(*step.mutable_scan()->mutable_body()->mutable_steps(), visit);
     if (!step.has_if_()) continue;
-    ForEachStep(*step.mutable_if_()->mutable_then()->mutable_steps(), visit);
-    ForEachStep(*step.mutable_if_()->mutable_else_()->mutable_steps(), visit);
+    ForEachStepIn(*step.mutable_if_()->mutable_then()->mutable_steps(), visit);
+    ForEachStepIn(*step.mutable_if_()->mutable_else_()->mutable_steps(), visit);
   }
+}
+
+}  // namespace
+
+void ForEachStep(manifest::Manifest& manifest, absl::FunctionRef<void(manifest::Step&)> visit) {
+  ForEachStepIn(*manifest.mutable_steps(), visit);
+  for (manifest::Manifest& callee : *manifest.mutable_callees()) ForEachStep(callee, visit);
 }
 
 AxisSizes SizesOf(const manifest::Variant& variant) {
@@ -145,7 +153,21 @@ int64_t Bundle::SizeOfFile(const std::string& name) const {
     return std::ssize(*added->second);
   std::error_code error;
   const uintmax_t size = std::filesystem::file_size(folder_ / name, error);
-  return error ? 0 : static_cast<int64_t>(size);
+  if (error) return 0;
+  auto total = static_cast<int64_t>(size);
+  for (const std::string& file : SharedFilesOf(name)) {
+    const uintmax_t shared = std::filesystem::file_size(folder_ / file, error);
+    if (!error) total += static_cast<int64_t>(shared);
+  }
+  return total;
+}
+
+std::vector<std::string> Bundle::SharedFilesOf(const std::string& graph) const {
+  std::vector<std::string> files;
+  for (const manifest::SharedWeights& shared : manifest_.shared_weights()) {
+    if (std::ranges::count(shared.graphs(), graph) > 0) files.push_back(shared.file());
+  }
+  return files;
 }
 
 void Bundle::AddFile(const std::string& name, std::string bytes) {
@@ -154,6 +176,7 @@ void Bundle::AddFile(const std::string& name, std::string bytes) {
 
 absl::StatusOr<std::shared_ptr<const std::string>> Bundle::Read(const std::string& name) const {
   if (const auto added = added_.find(name); added != added_.end()) return added->second;
+  if (!SharedFilesOf(name).empty()) return Pin(name)();
   SEAM_ASSIGN_OR_RETURN(const Path path, PathWithin(folder_, name));
   return CheckContent(ReadFile(path), ListedChecksum(name), path);
 }
@@ -167,6 +190,22 @@ std::optional<std::string> Bundle::ListedChecksum(const std::string& name) const
 FileReader Bundle::Pin(const std::string& name) const {
   if (const auto added = added_.find(name); added != added_.end())
     return [bytes = added->second] { return bytes; };
+  std::map<std::string, FileReader> shared;
+  for (const std::string& file : SharedFilesOf(name)) shared[file] = PinOne(file);
+  if (shared.empty()) return PinOne(name);
+  return [name, read_graph = PinOne(name),
+          shared]() -> absl::StatusOr<std::shared_ptr<const std::string>> {
+    SEAM_ASSIGN_OR_RETURN(const auto graph, read_graph());
+    FileContents weights;
+    for (const auto& [file, read] : shared) {
+      SEAM_ASSIGN_OR_RETURN(weights[file], read());
+    }
+    SEAM_ASSIGN_OR_RETURN(std::string whole, Annotate(PutWeightsBack(*graph, weights), name));
+    return std::make_shared<const std::string>(std::move(whole));
+  };
+}
+
+FileReader Bundle::PinOne(const std::string& name) const {
   const absl::StatusOr<Path> path = PathWithin(folder_, name);
   if (!path.ok()) return [error = path.status()] { return error; };
   const absl::StatusOr<PinnedFile> file = PinnedFile::Open(*path);
@@ -192,7 +231,9 @@ absl::Status Bundle::Write(const Path& folder) const {
   SEAM_RETURN_IF_ERROR(CheckReplaceable(folder));
   return ReplaceAtomically(folder, [&](const Path& temporary) {
     manifest::Manifest manifest = manifest_;
-    for (const auto& [name, bytes] : added_) {
+    FileContents files = added_;
+    ShareWeights(manifest, files);
+    for (const auto& [name, bytes] : files) {
       SEAM_RETURN_IF_ERROR(WriteFile(temporary / name, *bytes));
       (*manifest.mutable_sha256())[name] = Sha256(*bytes);
     }

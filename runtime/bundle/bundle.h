@@ -28,9 +28,9 @@ inline std::string PortName(absl::string_view role, size_t n) {
   return absl::StrCat("seam_", role, "_", n);
 }
 
-// Visits the steps in bodies too. This is for writing a manifest; readers use CheckedManifest.
-void ForEachStep(google::protobuf::RepeatedPtrField<manifest::Step>& steps,
-                 absl::FunctionRef<void(manifest::Step&)> visit);
+// Visits the steps in bodies and callees too. This is for writing a manifest; readers use
+// CheckedManifest.
+void ForEachStep(manifest::Manifest& manifest, absl::FunctionRef<void(manifest::Step&)> visit);
 
 AxisSizes SizesOf(const manifest::Variant& variant);
 
@@ -69,22 +69,28 @@ class Bundle {
   absl::StatusOr<std::string> Checksum(const std::set<std::string>& files) const;
 
   void AddFile(const std::string& name, std::string bytes);
+  void AddFilesOf(const Bundle& other) { added_.insert(other.added_.begin(), other.added_.end()); }
 
-  // Both check the file's checksum. Only a bundle in a folder has paths.
+  // Both check the file's checksum. A graph is read with the weights that it shares put back into
+  // it. Only a bundle in a folder has paths.
   absl::StatusOr<std::shared_ptr<const std::string>> Read(const std::string& name) const;
   absl::StatusOr<Path> Locate(const std::string& name) const;
 
   // For a file that may be needed much later, when another bundle has taken this one's place.
   FileReader Pin(const std::string& name) const;
 
-  // The bytes of a file, or 0 if it is missing.
+  // The bytes that Read would give, or 0 if the file is missing.
   int64_t SizeOfFile(const std::string& name) const;
 
   // Writes the manifest and the added files, whole or not at all. It replaces an older bundle, but
-  // keeps any file in that folder which Seam did not write.
+  // keeps any file in that folder which Seam did not write. Weights that several graphs have are
+  // written once.
   absl::Status Write(const Path& folder) const;
 
  private:
+  // The files of weights that a graph shares with others.
+  std::vector<std::string> SharedFilesOf(const std::string& graph) const;
+  FileReader PinOne(const std::string& name) const;
   std::optional<std::string> ListedChecksum(const std::string& name) const;
 
   manifest::Manifest manifest_;

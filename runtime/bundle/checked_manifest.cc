@@ -1,6 +1,7 @@
 #include "runtime/bundle/checked_manifest.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -12,22 +13,37 @@ namespace seam {
 absl::StatusOr<std::shared_ptr<const CheckedManifest>> CheckedManifest::Check(
     const manifest::Manifest& manifest) {
   std::shared_ptr<CheckedManifest> checked(new CheckedManifest);
-  SEAM_RETURN_IF_ERROR(checked->AddProgram(manifest, "main"));
+  using Role = CheckedProgram::Role;
+  SEAM_RETURN_IF_ERROR(checked->AddProgram(manifest, "main", Role::kMain));
   std::string name = "post";
   for (const manifest::Manifest* before = &manifest; before->has_post(); before = &before->post()) {
-    SEAM_RETURN_IF_ERROR(Annotate(checked->AddProgram(before->post(), name), name));
+    SEAM_RETURN_IF_ERROR(Annotate(checked->AddProgram(before->post(), name, Role::kPost), name));
     SEAM_RETURN_IF_ERROR(Annotate(checked->LinkLastProgram(*before), name));
     name += "/post";
   }
+  checked->chain_length_ = checked->programs_.size();
+  for (const manifest::Manifest& callee : manifest.callees()) {
+    SEAM_RETURN_IF_ERROR(Annotate(checked->AddProgram(callee, callee.name(), Role::kCallee),
+                                  "callee '", callee.name(), "'"));
+  }
+  SEAM_RETURN_IF_ERROR(checked->LinkCalls());
+  for (const manifest::SharedWeights& shared : manifest.shared_weights())
+    checked->shared_files_.push_back(shared.file());
   SEAM_ASSIGN_OR_RETURN(checked->interface_, Interface::ParseOuter(manifest));
+  checked->FindOutputs();
+  checked->FindGrowingSlots();
   checked->MarkReduced();
   checked->NameSlots();
   return checked;
 }
 
 absl::Status CheckedManifest::AddProgram(const manifest::Manifest& manifest,
-                                         const std::string& name) {
-  CheckedProgram program{.name = name, .sizes_follow_shapes = manifest.sizes_follow_shapes()};
+                                         const std::string& name, CheckedProgram::Role role) {
+  const bool is_main = role == CheckedProgram::Role::kMain;
+  if (!is_main && (!manifest.callees().empty() || manifest.has_sequences()))
+    return InvalidArgument("only the main program has callees and sequences");
+  CheckedProgram program{
+      .name = name, .role = role, .sizes_follow_shapes = manifest.sizes_follow_shapes()};
   SEAM_ASSIGN_OR_RETURN(program.rules, BatchRules::Parse(manifest));
   const SlotId first_slot = slots_.size();
   SEAM_RETURN_IF_ERROR(CheckSteps(manifest, program, slots_, provenances_));
@@ -60,6 +76,50 @@ absl::Status CheckedManifest::LinkLastProgram(const manifest::Manifest& before) 
   return absl::OkStatus();
 }
 
+absl::Status CheckedManifest::LinkCalls() {
+  absl::Status status;
+  ForEachStep(programs_.front().body, [&](const checked::Step& step) {
+    const auto* call = std::get_if<checked::CallStep>(&step.kind);
+    if (call == nullptr) return;
+    const checked::Body& callee = programs_[chain_length_ + call->callee].body;
+    for (size_t i = 0; i < call->inputs.size(); ++i)
+      provenances_[callee.inputs[i]].reads.push_back(call->inputs[i]);
+    for (size_t i = 0; i < call->outputs.size(); ++i) {
+      provenances_[call->outputs[i]].reads = {callee.outputs[i]};
+      call_outputs_.insert(call->outputs[i]);
+      if (slots_[call->outputs[i]].dtype != slots_[callee.outputs[i]].dtype)
+        status = InvalidArgument("step '", step.name, "': its callee gives another type for '",
+                                 slots_[call->outputs[i]].name, "'");
+    }
+  });
+  return status;
+}
+
+void CheckedManifest::FindOutputs() {
+  output_slots_ = programs_[chain_length_ - 1].body.outputs;
+  for (const SlotId slot : programs_.front().body.outputs) {
+    if (chain_length_ > 1 && interface_.IsStateOutput(slots_[slot].name))
+      output_slots_.push_back(slot);
+  }
+  for (const CheckedProgram& program : std::span(programs_).first(chain_length_)) {
+    for (const SlotId slot : program.body.outputs) {
+      program_outputs_.insert(slot);
+      if (call_outputs_.contains(slot)) program_outputs_.insert(provenances_[slot].reads.front());
+    }
+  }
+}
+
+void CheckedManifest::FindGrowingSlots() {
+  ForEachStep(programs_.front().body, [&](const checked::Step& outer) {
+    const auto* loop = std::get_if<checked::LoopStep>(&outer.kind);
+    if (loop == nullptr) return;
+    for (const checked::Step& step : loop->body.steps) {
+      if (const auto* append = std::get_if<checked::AppendStep>(&step.kind))
+        growing_slots_.insert({append->input, append->output});
+    }
+  });
+}
+
 void CheckedManifest::MarkReduced() {
   std::vector<Slots> readers(slots_.size());
   Slots to_mark;
@@ -78,10 +138,17 @@ void CheckedManifest::MarkReduced() {
 
 void CheckedManifest::NameSlots() {
   std::map<absl::string_view, size_t> owners;  // The program that each plain name belongs to.
-  for (const ValueSpec& output : interface_.outputs) owners[output.name] = programs_.size() - 1;
+  for (const SlotId slot : output_slots_) {
+    if (!call_outputs_.contains(slot)) owners[slots_[slot].name] = provenances_[slot].program;
+  }
+  for (const SlotId slot : call_outputs_) {
+    const SlotId source = provenances_[slot].reads.front();
+    owners.try_emplace(slots_[source].name, provenances_[source].program);
+  }
   for (SlotId slot = 0; slot < slots_.size(); ++slot) {
     owners.try_emplace(slots_[slot].name, provenances_[slot].program);
-    owners.try_emplace(slots_[slot].original_name, provenances_[slot].program);
+    if (!call_outputs_.contains(slot))
+      owners.try_emplace(slots_[slot].original_name, provenances_[slot].program);
   }
   for (SlotId slot = 0; slot < slots_.size(); ++slot) {
     const ValueSpec& spec = slots_[slot];
@@ -91,13 +158,10 @@ void CheckedManifest::NameSlots() {
     if (programs_.size() > 1)
       names.push_back(absl::StrCat(programs_[program].name, "/", spec.name));
     // Bodies may reuse a name of the original model, which then stands for the first to be written.
-    if (spec.original_name != spec.name && owners.at(spec.original_name) == program)
+    const auto owner = owners.find(spec.original_name);
+    if (spec.original_name != spec.name && owner != owners.end() && owner->second == program)
       names.push_back(spec.original_name);
   }
-}
-
-bool CheckedManifest::IsProgramOutput(SlotId slot) const {
-  return std::ranges::count(programs_[provenances_[slot].program].body.outputs, slot) > 0;
 }
 
 std::optional<int> CheckedManifest::RowPosition(SlotId slot) const {
@@ -105,7 +169,7 @@ std::optional<int> CheckedManifest::RowPosition(SlotId slot) const {
 }
 
 std::set<std::string> CheckedManifest::Files() const {
-  std::set<std::string> files;
+  std::set<std::string> files(shared_files_.begin(), shared_files_.end());
   const auto add_files_of = [&](const checked::Step& step) {
     if (const auto* cpu = std::get_if<checked::CpuStep>(&step.kind)) files.insert(cpu->graph_file);
     const auto* device = std::get_if<checked::DeviceStep>(&step.kind);

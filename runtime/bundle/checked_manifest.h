@@ -19,9 +19,13 @@
 
 namespace seam {
 
-// One link of a bundle's chain. The first is called "main", and one after it "post".
+// One link of a bundle's chain, of which the first is called "main" and one after it "post", or
+// one of the main program's callees.
 struct CheckedProgram {
+  enum class Role : uint8_t { kMain, kPost, kCallee };
+
   std::string name;
+  Role role = Role::kMain;
   BatchRules rules;
   // For each input of a later program: the output or input of the one before it that feeds it, or
   // nothing if the request does.
@@ -49,6 +53,7 @@ struct Provenance {
 // Programs name their values independently. A plain name belongs to the bundle's output if there is
 // one of that name, and else to the first program that has it. "PROGRAM/NAME" reaches any value, so
 // if both programs give a `y`, then "y" is the bundle's output and "main/y" the value before it.
+// What a call gives goes by its name in the callee, where it is computed.
 class CheckedManifest {
  public:
   static absl::StatusOr<std::shared_ptr<const CheckedManifest>> Check(
@@ -56,7 +61,10 @@ class CheckedManifest {
 
   // As callers see the bundle.
   const Interface& interface() const { return interface_; }
+
+  // The chain, and after it the callees.
   const std::vector<CheckedProgram>& programs() const { return programs_; }
+  size_t chain_length() const { return chain_length_; }
 
   // Every value of every program, by its SlotId.
   const std::vector<ValueSpec>& slots() const { return slots_; }
@@ -66,10 +74,13 @@ class CheckedManifest {
   const std::vector<std::string>& NamesOf(SlotId slot) const { return names_[slot]; }
 
   // The slot of the bundle's nth output.
-  SlotId OutputSlot(size_t n) const { return programs_.back().body.outputs[n]; }
+  SlotId OutputSlot(size_t n) const { return output_slots_[n]; }
 
-  // Whether some program gives it as an output.
-  bool IsProgramOutput(SlotId slot) const;
+  // Whether some program of the chain gives it as an output.
+  bool IsProgramOutput(SlotId slot) const { return program_outputs_.contains(slot); }
+
+  // Whether it is a value inside a loop that every trip appends to.
+  bool GrowsInLoop(SlotId slot) const { return growing_slots_.contains(slot); }
 
   // Where the value has its rows, if it has any.
   std::optional<int> RowPosition(SlotId slot) const;
@@ -80,13 +91,23 @@ class CheckedManifest {
  private:
   CheckedManifest() = default;
 
-  absl::Status AddProgram(const manifest::Manifest& manifest, const std::string& name);
+  absl::Status AddProgram(const manifest::Manifest& manifest, const std::string& name,
+                          CheckedProgram::Role role);
   absl::Status LinkLastProgram(const manifest::Manifest& before);
+  absl::Status LinkCalls();
+  void FindOutputs();
+  void FindGrowingSlots();
   void MarkReduced();
   void NameSlots();
 
   Interface interface_;
   std::vector<CheckedProgram> programs_;
+  size_t chain_length_ = 0;
+  std::vector<std::string> shared_files_;
+  Slots output_slots_;
+  std::set<SlotId> program_outputs_;
+  std::set<SlotId> call_outputs_;
+  std::set<SlotId> growing_slots_;
   std::vector<ValueSpec> slots_;
   std::vector<Provenance> provenances_;
   std::vector<std::vector<std::string>> names_;

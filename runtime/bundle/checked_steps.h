@@ -113,9 +113,27 @@ struct RepadStep {
   std::vector<std::string> binds;
 };
 
+struct CallStep {
+  size_t callee = 0;  // Among the manifest's callees.
+  Slots inputs;
+  Slots outputs;
+};
+
+struct AppendStep {
+  SlotId input = 0;
+  SlotId addition = 0;
+  int position = 0;
+  SlotId output = 0;
+};
+
+struct ShapeStep {
+  SlotId input = 0;
+  SlotId output = 0;
+};
+
 struct Step {
   using Kind = std::variant<CpuStep, DeviceStep, MoveStep, LoopStep, IfStep, SupplyStep, UnpadStep,
-                            RepadStep>;
+                            RepadStep, CallStep, AppendStep, ShapeStep>;
 
   std::string name;
   Kind kind;

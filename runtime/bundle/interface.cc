@@ -97,6 +97,50 @@ absl::StatusOr<NamedValues> InModelOrder(const std::vector<ValueSpec>& specs,
   return ordered;
 }
 
+absl::Status CheckStates(const Interface& interface) {
+  const auto is_plain = [](const ValueSpec* spec) {
+    return spec != nullptr && !spec->sequence && !spec->optional && !spec->any_rank;
+  };
+  for (const manifest::Sequences::State& state : interface.sequences.states()) {
+    if (!is_plain(interface.FindInput(state.input())))
+      return InvalidArgument("no input '", state.input(), "' is a tensor of known rank");
+    if (!state.output().empty() && interface.FindOutput(state.output()) == nullptr)
+      return InvalidArgument("there is no output '", state.output(), "'");
+  }
+  if (!interface.sequences.has_decoder()) return absl::OkStatus();
+  const manifest::Sequences::Decoder& decoder = interface.sequences.decoder();
+  const ValueSpec* tokens = interface.FindInput(decoder.tokens());
+  const ValueSpec* cache = interface.FindInput(decoder.cache());
+  if (!is_plain(tokens) || tokens->shape.size() != 2 || !is_plain(cache) ||
+      decoder.cache_position() < 0 || decoder.cache_position() >= std::ssize(cache->shape) ||
+      decoder.piece() < 0)
+    return InvalidArgument("a decoder needs tokens of rank 2, and a cache that has its position");
+  return absl::OkStatus();
+}
+
+absl::Status AddAxis(const manifest::Axis& axis, Interface& interface) {
+  const bool of_inputs = interface.axes.contains(axis.name());
+  if (axis.inner() && of_inputs)
+    return InvalidArgument("an input has the inner axis '", axis.name(), "'");
+  if (!axis.inner() && !of_inputs)
+    return InvalidArgument("no input has the axis '", axis.name(), "'");
+  if (axis.inner()) interface.inner_axes.insert(axis.name());
+  if (axis.grows()) interface.growing_axes.insert(axis.name());
+  if (axis.never_empty()) interface.never_empty_axes.insert(axis.name());
+  if (axis.buckets().empty()) return absl::OkStatus();
+  if (axis.buckets(0) < 1 ||
+      std::ranges::adjacent_find(axis.buckets(), std::greater_equal()) != axis.buckets().end()) {
+    return InvalidArgument("the buckets of '", axis.name(), "' must be positive and ascending");
+  }
+  interface.buckets[axis.name()].assign(axis.buckets().begin(), axis.buckets().end());
+  return absl::OkStatus();
+}
+
+const ValueSpec* FindSpec(const std::vector<ValueSpec>& specs, absl::string_view name) {
+  const auto found = std::ranges::find(specs, name, &ValueSpec::name);
+  return found == specs.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 absl::StatusOr<Interface> Interface::Parse(const manifest::Manifest& manifest) {
@@ -115,20 +159,9 @@ absl::StatusOr<Interface> Interface::Parse(const manifest::Manifest& manifest) {
                           ValueSpec::Parse(output, interface.axes));
   }
   if (interface.outputs.empty()) return InvalidArgument("the model has no outputs");
-  for (const manifest::Axis& axis : manifest.axes()) {
-    const bool of_inputs = interface.axes.contains(axis.name());
-    if (axis.inner() && of_inputs)
-      return InvalidArgument("an input has the inner axis '", axis.name(), "'");
-    if (!axis.inner() && !of_inputs)
-      return InvalidArgument("no input has the axis '", axis.name(), "'");
-    if (axis.inner()) interface.inner_axes.insert(axis.name());
-    if (axis.buckets().empty()) continue;
-    if (axis.buckets(0) < 1 ||
-        std::ranges::adjacent_find(axis.buckets(), std::greater_equal()) != axis.buckets().end()) {
-      return InvalidArgument("the buckets of '", axis.name(), "' must be positive and ascending");
-    }
-    interface.buckets[axis.name()].assign(axis.buckets().begin(), axis.buckets().end());
-  }
+  for (const manifest::Axis& axis : manifest.axes()) SEAM_RETURN_IF_ERROR(AddAxis(axis, interface));
+  interface.sequences = manifest.sequences();
+  SEAM_RETURN_IF_ERROR(Annotate(CheckStates(interface), "sequences"));
   SEAM_ASSIGN_OR_RETURN(
       interface.padding_limits,
       Annotate(PaddingLimits::Parse(manifest.batching(), interface.AllAxes()), "batching"));
@@ -139,6 +172,27 @@ AxisSet Interface::AllAxes() const {
   AxisSet all = axes;
   all.insert(inner_axes.begin(), inner_axes.end());
   return all;
+}
+
+const ValueSpec* Interface::FindInput(absl::string_view name) const {
+  return FindSpec(inputs, name);
+}
+
+const ValueSpec* Interface::FindOutput(absl::string_view name) const {
+  return FindSpec(outputs, name);
+}
+
+bool Interface::IsStateOutput(absl::string_view name) const {
+  return std::ranges::count(sequences.states(), name, &manifest::Sequences::State::output) > 0;
+}
+
+bool Interface::IsSuppliedInSequences(absl::string_view name) const {
+  const manifest::Sequences::Decoder& decoder = sequences.decoder();
+  const auto is_carried = [&](const manifest::Sequences::State& state) {
+    return state.input() == name && !state.output().empty();
+  };
+  return std::ranges::any_of(sequences.states(), is_carried) || name == decoder.mask() ||
+         name == decoder.has_past() || std::ranges::count(decoder.positions(), name) > 0;
 }
 
 absl::StatusOr<Interface> Interface::ParseOuter(const manifest::Manifest& manifest) {
@@ -153,6 +207,9 @@ Interface Interface::FollowedBy(const Interface& next,
                                 const std::vector<std::string>& sources) const {
   Interface both = *this;
   both.outputs = next.outputs;
+  for (const ValueSpec& output : outputs) {
+    if (IsStateOutput(output.name)) both.outputs.push_back(output);
+  }
   for (size_t i = 0; i < next.inputs.size(); ++i) {
     if (i >= sources.size() || sources[i].empty()) both.inputs.push_back(next.inputs[i]);
   }
@@ -169,6 +226,13 @@ absl::StatusOr<AxisSizes> Interface::Admit(NamedValues& values) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     SEAM_RETURN_IF_ERROR(
         Annotate(binder.Check(inputs[i], values[i].value), "input '", inputs[i].name, "'"));
+  }
+  for (const ValueSpec& input : inputs) {
+    for (const std::string& axis : never_empty_axes) {
+      const auto size = binder.sizes().find(axis);
+      if (size != binder.sizes().end() && size->second == 0 && !input.PositionsOf(axis).empty())
+        return InvalidArgument("input '", input.name, "' is empty; ", axis, " must be at least 1");
+    }
   }
   return binder.sizes();
 }

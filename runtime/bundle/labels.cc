@@ -15,9 +15,13 @@ absl::StatusOr<std::vector<std::string>> ReadLabels(const Path& path) {
   return absl::StrSplit(lines, '\n');
 }
 
-const google::protobuf::RepeatedPtrField<manifest::ValueInfo>& FinalOutputs(
-    const manifest::Manifest& manifest) {
-  return manifest.has_post() ? FinalOutputs(manifest.post()) : manifest.outputs();
+const google::protobuf::RepeatedPtrField<std::string>& LabelsOf(const manifest::Manifest& manifest,
+                                                                const std::string& output) {
+  if (manifest.has_post()) return LabelsOf(manifest.post(), output);
+  for (const manifest::ValueInfo& info : manifest.outputs()) {
+    if (info.name() == output) return info.labels();
+  }
+  return manifest::ValueInfo::default_instance().labels();
 }
 
 absl::Status SetLabels(const std::string& output, const std::vector<std::string>& labels,

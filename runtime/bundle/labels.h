@@ -14,9 +14,9 @@ namespace seam {
 // The names of classes, one on each line of the file.
 absl::StatusOr<std::vector<std::string>> ReadLabels(const Path& path);
 
-// The outputs that a bundle gives in the end, which are those of its last program.
-const google::protobuf::RepeatedPtrField<manifest::ValueInfo>& FinalOutputs(
-    const manifest::Manifest& manifest);
+// Those of one of the outputs that a bundle gives in the end. Most have none.
+const google::protobuf::RepeatedPtrField<std::string>& LabelsOf(const manifest::Manifest& manifest,
+                                                                const std::string& output);
 
 // Gives one of the final outputs its labels.
 absl::Status SetLabels(const std::string& output, const std::vector<std::string>& labels,

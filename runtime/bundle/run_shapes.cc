@@ -10,7 +10,7 @@ namespace seam {
 RunShapes::RunShapes(const Interface& interface, const manifest::Batching& batching) {
   for (const std::string& name : interface.axes) {
     if (name == batching.row_axis()) row_axis_ = axes_.size();
-    Axis axis{.name = name};
+    Axis axis{.name = name, .grows = interface.growing_axes.contains(name)};
     if (interface.buckets.contains(name)) axis.buckets = interface.buckets.at(name);
     axis.padded = std::ranges::count(batching.padded_axes(), name, &manifest::PaddedAxis::axis) > 0;
     axes_.push_back(std::move(axis));
@@ -76,9 +76,11 @@ RunShapes::Sizes RunShapes::Cover(Sizes needed, Growth growth) const {
   return needed;
 }
 
-double RunShapes::VolumeOf(const Sizes& sizes) {
+double RunShapes::VolumeOf(const Sizes& sizes) const {
   double volume = 1;
-  for (const int64_t size : sizes) volume *= static_cast<double>(std::max<int64_t>(size, 1));
+  for (size_t axis = 0; axis < axes_.size(); ++axis) {
+    if (!axes_[axis].grows) volume *= static_cast<double>(std::max<int64_t>(sizes[axis], 1));
+  }
   return volume;
 }
 

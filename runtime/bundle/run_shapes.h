@@ -47,8 +47,10 @@ class RunShapes {
   // The smallest sizes that hold `needed` and that the bundle can run, as far as `growth` allows.
   Sizes Cover(Sizes needed, Growth growth) const;
 
-  // Rows times lengths, to which the time of a run is taken to be proportional.
-  static double VolumeOf(const Sizes& sizes);
+  // Rows times lengths, to which the time of a run is taken to be proportional. The length of a
+  // cache is left out, since reading the weights takes longer than reading that.
+  double VolumeOf(const Sizes& sizes) const;
+  double VolumeOf(const AxisSizes& sizes) const { return VolumeOf(Flatten(sizes)); }
 
   // 1 for a model whose requests do not merge.
   int64_t RowsOf(const Sizes& sizes) const { return row_axis_ ? sizes[*row_axis_] : 1; }
@@ -59,6 +61,7 @@ class RunShapes {
     std::string name;
     std::vector<int64_t> buckets;
     bool padded = false;
+    bool grows = false;
   };
 
   bool MayGrow(size_t axis, Growth growth) const;

@@ -48,6 +48,7 @@ class StepChecker {
         provenances_(provenances) {}
 
   absl::Status CheckProgram(const manifest::Manifest& manifest) {
+    callees_ = &manifest.callees();
     for (const manifest::Constant& constant : manifest.constants()) {
       SEAM_RETURN_IF_ERROR(
           Annotate(AddConstant(constant), "constant '", constant.info().name(), "'"));
@@ -188,11 +189,18 @@ class StepChecker {
       case manifest::Step::kUnpad:
       case manifest::Step::kRepad:
         return CheckReframe(step, name);
+      case manifest::Step::kCall:
+        return CheckCall(step.call());
+      case manifest::Step::kAppend:
+        return CheckAppend(step.append(), name);
+      case manifest::Step::kShapeOf:
+        return CheckShapeOf(step.shape_of());
       case manifest::Step::KIND_NOT_SET:
         break;
     }
     return InvalidArgument(
-        "it must be one of device, cpu, loop, scan, if, supply, unpad and repad");
+        "it must be one of device, cpu, loop, scan, if, supply, unpad, repad, call, append and "
+        "shape_of");
   }
 
   absl::StatusOr<checked::Operands> CheckOperands(const manifest::Segment& segment,
@@ -359,7 +367,44 @@ class StepChecker {
     return checked::RepadStep{input, output, {reframe.binds().begin(), reframe.binds().end()}};
   }
 
+  // What its values come from is filled in once the callees have their slots.
+  absl::StatusOr<Kind> CheckCall(const manifest::Call& call) {
+    const auto callee = std::ranges::find(*callees_, call.callee(), &manifest::Manifest::name);
+    if (callee == callees_->end())
+      return InvalidArgument("there is no callee '", call.callee(), "'");
+    if (call.inputs_size() != callee->inputs_size() ||
+        call.outputs_size() != callee->outputs_size()) {
+      return InvalidArgument("'", call.callee(), "' takes ", callee->inputs_size(),
+                             " values and gives ", callee->outputs_size());
+    }
+    checked::CallStep step{.callee = static_cast<size_t>(callee - callees_->begin())};
+    SEAM_ASSIGN_OR_RETURN(step.inputs, ReadAll(call.inputs()));
+    SEAM_ASSIGN_OR_RETURN(step.outputs, DefineAll(call.outputs(), {}));
+    return step;
+  }
+
+  absl::StatusOr<Kind> CheckAppend(const manifest::Append& append, const std::string& name) {
+    checked::AppendStep step{.position = append.position()};
+    SEAM_ASSIGN_OR_RETURN(step.input, Read(append.input()));
+    SEAM_ASSIGN_OR_RETURN(step.addition, Read(append.addition()));
+    SEAM_ASSIGN_OR_RETURN(
+        step.output, Define(append.output(), {.step = name, .reads = {step.input, step.addition}}));
+    for (const SlotId part : {step.input, step.addition})
+      SEAM_RETURN_IF_ERROR(CheckSameType(slots_[step.output], slots_[part]));
+    if (slots_[step.output].dtype == DType::kString) return InvalidArgument("it takes no strings");
+    return step;
+  }
+
+  absl::StatusOr<Kind> CheckShapeOf(const manifest::ShapeOf& shape) {
+    checked::ShapeStep step;
+    SEAM_ASSIGN_OR_RETURN(step.input, Read(shape.input()));
+    SEAM_ASSIGN_OR_RETURN(step.output, Define(shape.output(), {}));
+    if (slots_[step.output].dtype != DType::kInt64) return InvalidArgument("it gives int64");
+    return step;
+  }
+
   CheckedProgram& program_;
+  const Repeated<manifest::Manifest>* callees_ = nullptr;
   const AxisSet axes_;
   std::vector<ValueSpec>& slots_;
   std::vector<Provenance>& provenances_;

@@ -46,7 +46,8 @@ absl::StatusOr<ValueSpec> ValueSpec::Parse(const manifest::ValueInfo& info, cons
                  .any_rank = info.any_rank(),
                  .sequence = info.kind() == manifest::ValueInfo::SEQUENCE,
                  .optional = info.optional(),
-                 .uncroppable = info.uncroppable()};
+                 .uncroppable = info.uncroppable(),
+                 .resident = info.resident()};
   if (info.device_peak() > 0) spec.device_peak = info.device_peak();
   if (info.has_image())
     SEAM_RETURN_IF_ERROR(

@@ -52,6 +52,7 @@ struct ValueSpec {
   bool optional = false;
   std::optional<Range> range;
   bool uncroppable = false;
+  bool resident = false;
   std::optional<manifest::Image> image;
   std::optional<double> device_peak;
   std::optional<Tensor> default_value;  // For a request that leaves the input out.

@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "runtime/base/status.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/capture/spool.h"
-#include "runtime/capture/value_names.h"
+#include "runtime/capture/steps.h"
 #include "runtime/kernels/convert.h"
 #include "runtime/serve/merge.h"
 
@@ -24,7 +25,8 @@ class CaptureObserver : public Observer {
   }
 
   bool Wants(SlotId slot) const override {
-    if (options_.everything) return !IsShadowedInput(slot);
+    // All of a cache on every trip would take room in proportion to the square of its length.
+    if (options_.everything) return !IsShadowedInput(slot) && !manifest_->GrowsInLoop(slot);
     return std::ranges::any_of(manifest_->NamesOf(slot), [&](const std::string& name) {
       return names_without_trips_.contains(name);
     });
@@ -123,7 +125,7 @@ absl::StatusOr<CapturedRun> RunAndCapture(Model& model, Request request, Capture
   const auto observer = std::make_shared<CaptureObserver>(model.checked(), std::move(options));
   request.observer = observer;
   CapturedRun run;
-  SEAM_ASSIGN_OR_RETURN(run.response, model.SubmitAndWait(std::move(request)));
+  SEAM_ASSIGN_OR_RETURN(run.response, RunSteps(model, std::move(request)));
   SEAM_ASSIGN_OR_RETURN(run.values, CatchOutOfMemory([&] { return observer->TakeValues(); }));
   return run;
 }
@@ -135,7 +137,7 @@ absl::StatusOr<NamedValues> RecordValues(Model& model, Request request) {
   NamedValues values;
   for (CapturedValue& captured : run.values) {
     const bool is_input = std::ranges::count(inputs, captured.slot) > 0;
-    const bool is_output = FindValue(run.response.outputs, captured.name) != nullptr;
+    const bool is_output = model.interface().FindOutput(WithoutTrips(captured.name)) != nullptr;
     if (captured.value && (is_output || !is_input))
       values.push_back({std::move(captured.name), *std::move(captured.value)});
   }

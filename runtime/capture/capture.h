@@ -38,8 +38,8 @@ struct CapturedRun {
   std::vector<CapturedValue> values;  // In the order of their writing.
 };
 
-// Sends the request the way that any goes, with an observer that keeps the chosen values. Beyond
-// some megabytes they are kept in a file. Not for a CPU thread, since it blocks.
+// Runs the request or sequence as RunSteps does, with an observer that keeps the chosen values.
+// Beyond some megabytes they are kept in a file. Not for a CPU thread, since it blocks.
 absl::StatusOr<CapturedRun> RunAndCapture(Model& model, Request request, CaptureOptions options);
 
 // Runs the request, and gives every value that the model computes and exposes.

@@ -16,6 +16,7 @@
 #include "runtime/base/text.h"
 #include "runtime/base/text_proto.h"
 #include "runtime/bundle/image_inputs.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/cases/value_files.h"
 #include "runtime/io/npy.h"
 #include "runtime/io/npz.h"
@@ -36,6 +37,8 @@ absl::StatusOr<reference::Label> ReadLabel(const Path& path) {
   SEAM_RETURN_IF_ERROR(Annotate(CheckLabel(label), path.string()));
   return label;
 }
+
+Path FolderOfStep(const Path& folder, int64_t step) { return folder / absl::StrCat("step_", step); }
 
 const ValueSpec* SpecByName(const std::string& name, const std::vector<ValueSpec>& specs) {
   const auto found = std::ranges::find_if(specs, [&](const ValueSpec& spec) {
@@ -79,6 +82,7 @@ bool IsCaseFolder(const Path& path, const Interface& interface) {
   // One with only its references is a broken case, to be reported and not passed over.
   if (Exists(path / "inputs.npz") || Exists(path / "expected.npz") || Exists(path / "output_0.pb"))
     return true;
+  if (interface.has_state() && IsFolder(FolderOfStep(path, 0))) return true;
   const std::vector<Path> files = FilesOfCase(path);
   const auto is_input = [&](const Path& file) {
     return SpecOfFile(file, interface.inputs, "input") != nullptr;
@@ -162,7 +166,9 @@ absl::Status ReadCaseFiles(const Path& path, const Interface& interface, Case& f
     return absl::OkStatus();
   }
   std::vector<ValueSpec> needed = interface.inputs;
-  std::erase_if(needed, [](const ValueSpec& input) { return input.default_value.has_value(); });
+  std::erase_if(needed, [&](const ValueSpec& input) {
+    return input.default_value || interface.IsSuppliedInSequences(input.name);
+  });
   if (needed.size() != 1)
     return InvalidArgument(path.string(), " holds one tensor, but the model takes ",
                            QuotedNames(interface.inputs));
@@ -171,6 +177,28 @@ absl::Status ReadCaseFiles(const Path& path, const Interface& interface, Case& f
   found.inputs.push_back({needed.front().name, std::move(value)});
   AddGeometry(pictures, interface, found.inputs);
   return absl::OkStatus();
+}
+
+// Each step's values get its number as their outermost trip.
+absl::Status ReadSteps(const Path& folder, const Interface& interface, Case& found) {
+  int64_t step = 0;
+  for (; IsFolder(FolderOfStep(folder, step)); ++step) {
+    Case one;
+    SEAM_RETURN_IF_ERROR(ReadCaseFiles(FolderOfStep(folder, step), interface, one));
+    const auto add = [&](NamedValues& from, NamedValues& to) {
+      for (auto& [name, value] : from) {
+        const absl::string_view plain = WithoutTrips(name);
+        to.push_back({NameOnTrip(plain, {&step, 1}) + name.substr(plain.size()), std::move(value)});
+      }
+    };
+    add(one.inputs, found.inputs);
+    add(one.references, found.references);
+  }
+  const auto is_step = [](const Path& entry) {
+    return PositionIn(entry.filename(), "step").has_value();
+  };
+  if (std::ranges::count_if(EntriesOf(folder), is_step) == step) return absl::OkStatus();
+  return InvalidArgument(FolderOfStep(folder, step).string(), " is missing");
 }
 
 }  // namespace
@@ -229,10 +257,13 @@ absl::StatusOr<FoundCases> FindCases(const Path& path, const Interface& interfac
 absl::StatusOr<Case> ReadCase(const Path& path, const Interface& interface) {
   Case found;
   SEAM_ASSIGN_OR_RETURN(found.label, ReadLabel(path / kLabelFile));
-  SEAM_RETURN_IF_ERROR(ReadCaseFiles(path, interface, found));
+  const bool has_steps = interface.has_state() && IsFolder(FolderOfStep(path, 0));
+  SEAM_RETURN_IF_ERROR(has_steps ? ReadSteps(path, interface, found)
+                                 : ReadCaseFiles(path, interface, found));
   for (auto& [name, value] : found.inputs) {
-    const auto spec = std::ranges::find(interface.inputs, name, &ValueSpec::name);
-    if (spec == interface.inputs.end()) continue;
+    const ValueSpec* spec = interface.FindInput(name);
+    if (spec == nullptr) spec = interface.FindInput(WithoutTrips(name));
+    if (spec == nullptr) continue;
     SEAM_ASSIGN_OR_RETURN(value, Annotate(InTypeOf(value, *spec), path.string()));
   }
   return found;

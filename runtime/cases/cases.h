@@ -49,7 +49,8 @@ struct FoundCases {
 
 // The cases that `path` names: itself, or those inside it. A case is a folder with inputs.npz and
 // expected.npz, a folder with a file for each tensor, or, having no references, one file. Such
-// files may lie in subfolders. Text files beside other samples are taken for their labels.
+// files may lie in subfolders. For a model with state, a case may be a sequence of such folders,
+// called step_0, step_1 and so on. Text files beside other samples are taken for their labels.
 absl::StatusOr<FoundCases> FindCases(const Path& path, const Interface& interface);
 
 // The interface gives the names, types and shapes that files leave out. The inputs come in its

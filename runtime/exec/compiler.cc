@@ -10,6 +10,8 @@
 #include "runtime/exec/move.h"
 #include "runtime/exec/reframe_step.h"
 #include "runtime/exec/supply.h"
+#include "runtime/kernels/append.h"
+#include "runtime/kernels/convert.h"
 
 namespace seam {
 namespace {
@@ -18,6 +20,12 @@ namespace {
 using Label = std::shared_ptr<size_t>;
 
 Label NewLabel() { return std::make_shared<size_t>(); }
+
+absl::StatusOr<Tensor> TensorViewOf(const Frame& frame, SlotId slot) {
+  SEAM_ASSIGN_OR_RETURN(Value value, frame.GetView(slot));
+  if (auto* tensor = std::get_if<Tensor>(&value)) return std::move(*tensor);
+  return frame.GetHostTensor(slot);
+}
 
 class Compiler {
  public:
@@ -99,6 +107,34 @@ class Compiler {
   absl::Status EmitStep(const std::string& /*name*/, const checked::RepadStep& step) {
     return EmitOrFail(
         CompileRepad(step.input, step.output, slots_[step.output], step.binds, interface_));
+  }
+
+  // The executor makes the call, and sets its outputs, before the next instruction.
+  absl::Status EmitStep(const std::string& /*name*/, const checked::CallStep& step) {
+    Emit([&step](Frame& frame) {
+      frame.awaited_callee = &step;
+      return frame.CheckInterrupted();
+    });
+    return absl::OkStatus();
+  }
+
+  absl::Status EmitStep(const std::string& /*name*/, const checked::AppendStep& step) {
+    Emit([&step](Frame& frame) -> absl::Status {
+      SEAM_ASSIGN_OR_RETURN(const Tensor start, TensorViewOf(frame, step.input));
+      SEAM_ASSIGN_OR_RETURN(const Tensor addition, TensorViewOf(frame, step.addition));
+      SEAM_ASSIGN_OR_RETURN(Tensor joined, Annotate(Append(start, addition, step.position), "'",
+                                                    frame.spec(step.output).original_name, "'"));
+      return frame.Set(step.output, std::move(joined));
+    });
+    return absl::OkStatus();
+  }
+
+  absl::Status EmitStep(const std::string& /*name*/, const checked::ShapeStep& step) {
+    Emit([&step](Frame& frame) -> absl::Status {
+      SEAM_ASSIGN_OR_RETURN(const Tensor tensor, TensorViewOf(frame, step.input));
+      return frame.Set(step.output, FromIntegers(DType::kInt64, {tensor.rank()}, tensor.shape()));
+    });
+    return absl::OkStatus();
   }
 
   absl::Status EmitStep(const std::string& name, const checked::LoopStep& step) {

@@ -9,6 +9,7 @@
 namespace seam {
 
 absl::StatusOr<Value> Frame::Get(SlotId slot) const {
+  if (const RowParts* parts = FindRowParts(slot)) return parts->Join();
   const DeferredTensor* deferred = FindDeferred(slot);
   if (deferred == nullptr) return std::get<Value>(slots_[slot].content);
   Tensor tensor = Tensor::Allocate(spec(slot).dtype, deferred->shape());
@@ -21,9 +22,20 @@ absl::StatusOr<Value> Frame::GetOnHost(SlotId slot) const {
   return ToHost(value, spec(slot));
 }
 
+absl::StatusOr<Value> Frame::GetView(SlotId slot) const {
+  SEAM_ASSIGN_OR_RETURN(Value value, Get(slot));
+  const auto* tensor = std::get_if<Tensor>(&value);
+  const bool is_ready = tensor != nullptr && tensor->on_host() &&
+                        tensor->dtype() == spec(slot).dtype &&
+                        tensor->layout().quantization == nullptr;
+  if (is_ready) return value;
+  return ToHost(value, spec(slot));
+}
+
 absl::StatusOr<DeferredTensor> Frame::GetDeferred(SlotId slot) const {
   if (const DeferredTensor* deferred = FindDeferred(slot)) return *deferred;
-  const auto* tensor = std::get_if<Tensor>(&std::get<Value>(slots_[slot].content));
+  SEAM_ASSIGN_OR_RETURN(const Value value, Get(slot));
+  const auto* tensor = std::get_if<Tensor>(&value);
   SEAM_ASSIGN_OR_RETURN(Tensor readable,
                         tensor != nullptr ? Download(*tensor) : GetHostTensor(slot));
   return DeferredTensor(std::move(readable));
@@ -55,6 +67,11 @@ absl::Status Frame::Defer(SlotId slot, DeferredTensor deferred) {
   return Announce(slot);
 }
 
+absl::Status Frame::SetRowParts(SlotId slot, RowParts parts) {
+  slots_[slot].content = std::move(parts);
+  return Announce(slot);
+}
+
 absl::Status Frame::Announce(SlotId slot) {
   ++slots_[slot].version;
   if (job.observer == nullptr || !job.observer->Wants(slot)) return absl::OkStatus();
@@ -71,6 +88,7 @@ void Frame::Reset() {
   job = {};
   usage = {};
   call = {};
+  awaited_callee = nullptr;
   loops.clear();
   trips.clear();
   staged.clear();

@@ -61,15 +61,24 @@ class Frame {
   }
   absl::StatusOr<DeferredTensor> GetDeferred(SlotId slot) const;
 
+  // Null unless the slot holds a resident input.
+  const RowParts* FindRowParts(SlotId slot) const {
+    return std::get_if<RowParts>(&slots_[slot].content);
+  }
+
+  // On the host and of the slot's type, but not made dense if it is both already.
+  absl::StatusOr<Value> GetView(SlotId slot) const;
+
   // The one element of a counter or a condition.
   absl::StatusOr<int64_t> GetInteger(SlotId slot) const;
 
   // Changes whenever the slot is set.
   uint64_t version(SlotId slot) const { return slots_[slot].version; }
 
-  // Both also show the value to the job's observer.
+  // These three also show the value to the job's observer.
   absl::Status Set(SlotId slot, Value value);
   absl::Status Defer(SlotId slot, DeferredTensor deferred);
+  absl::Status SetRowParts(SlotId slot, RowParts parts);
   void Release(SlotId slot) { slots_[slot].content = Value(); }
 
   absl::Status CheckInterrupted() const {
@@ -83,14 +92,15 @@ class Frame {
   Usage usage;
   size_t next = 0;  // The instruction to run.
   Call call;
-  std::vector<Loop> loops;     // Outermost first.
-  std::vector<int64_t> trips;  // The trip that each of `loops` is on.
+  const checked::CallStep* awaited_callee = nullptr;  // The executor has yet to make this call.
+  std::vector<Loop> loops;                            // Outermost first.
+  std::vector<int64_t> trips;                         // The trip that each of `loops` is on.
   std::map<const Port*, Staged> staged;
   BufferPool buffers;
 
  private:
   struct Slot {
-    std::variant<Value, DeferredTensor> content;
+    std::variant<Value, DeferredTensor, RowParts> content;
     uint64_t version = 0;
   };
 

@@ -4,7 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
@@ -12,11 +15,14 @@
 #include "absl/time/time.h"
 #include "runtime/base/priority.h"
 #include "runtime/bundle/dim_expr.h"
+#include "runtime/exec/mirror.h"
 #include "runtime/exec/observer.h"
 #include "runtime/tensor/buffer.h"
 #include "runtime/tensor/value.h"
 
 namespace seam {
+
+using CallDone = absl::AnyInvocable<void(absl::StatusOr<NamedValues>) &&>;
 
 // What goes into one run of a program.
 struct Job {
@@ -31,6 +37,14 @@ struct Job {
 
   NamedValues inputs;
   AxisSizes sizes;  // As padded.
+
+  // Further inputs, by name. Steps take these through `mirrors`, which must then be set.
+  std::map<std::string, RowParts> resident_inputs;
+  Mirrors* mirrors = nullptr;
+
+  // Sends a `call` step's inputs to the manifest's nth callee, which answers on any thread.
+  std::function<void(size_t callee, NamedValues inputs, std::span<const int64_t> trips, CallDone)>
+      call;
 
   // For each row, the true length of each padded axis. The last entry holds for all further rows.
   // With no entry at all nothing is padded, not even the axes that arise during the run.
@@ -48,7 +62,8 @@ struct Job {
   std::function<void()> after_trip;
 
   Observer* observer = nullptr;
-  bool on_cpu = false;  // Device steps run their ONNX graphs.
+  bool keeps_views = false;  // Outputs that are state may be views with gaps, as Append gives.
+  bool on_cpu = false;       // Device steps run their ONNX graphs.
 };
 
 // What a run has taken.
@@ -68,7 +83,7 @@ struct Usage {
 };
 
 struct JobResult {
-  NamedValues outputs;  // Dense and on the host.
+  NamedValues outputs;  // On the host, and dense unless the job keeps views.
   Usage usage;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -37,6 +38,15 @@ Program::Program(std::shared_ptr<const CheckedManifest> manifest, size_t index, 
       processors_(processors) {}
 
 int Program::lanes() const {
+  if (definition_.rules.has_callees()) {
+    // Such a run mostly waits for its calls. Enough of them fill two batches of any callee.
+    int64_t rows = processors_.cpu_threads->threads();
+    for (const CheckedProgram& callee :
+         std::span(manifest_->programs()).subspan(manifest_->chain_length()))
+      rows = std::max(rows, callee.rules.merges() ? callee.rules.max_rows() : 2);
+    constexpr int64_t kMostLanes = 256;
+    return static_cast<int>(std::min(2 * rows, kMostLanes));
+  }
   if (processors_.accelerator == nullptr) return processors_.cpu_threads->threads();
   // One more run waits behind the device's calls, and where there are CPU steps another is in
   // those.
@@ -140,6 +150,10 @@ absl::StatusOr<JobResult> Program::RunAndWait(Job job) {
 
 absl::Status Program::SetInputs(Frame& frame) const {
   for (const SlotId slot : definition_.body.inputs) {
+    if (auto resident = frame.job.resident_inputs.extract(frame.spec(slot).name)) {
+      SEAM_RETURN_IF_ERROR(frame.SetRowParts(slot, std::move(resident.mapped())));
+      continue;
+    }
     const Value* value = FindValue(frame.job.inputs, frame.spec(slot).name);
     if (value == nullptr) return InvalidArgument("input '", frame.spec(slot).name, "' is missing");
     SEAM_RETURN_IF_ERROR(frame.Set(slot, *value));
@@ -153,7 +167,8 @@ absl::Status Program::RunOnHost(Frame& frame) const {
   constexpr absl::Duration kTimeSlice = absl::Microseconds(200);
   const MemoryBudget::Scope scope(frame.job.budget);
   const absl::Time slice_end = processors_.clock->Now() + kTimeSlice;
-  while (frame.next != code_.instructions.size() && !frame.call.awaits_accelerator) {
+  while (frame.next != code_.instructions.size() && !frame.call.awaits_accelerator &&
+         frame.awaited_callee == nullptr) {
     const size_t current = frame.next;
     ++frame.next;
     SEAM_RETURN_IF_ERROR(code_.instructions[current](frame));
@@ -172,7 +187,9 @@ void Program::Resume(Execution run) {
   const absl::Time start = processors_.clock->Now();
   const absl::Status status = CatchOutOfMemory([&] { return RunOnHost(frame); });
   frame.usage.busy += processors_.clock->Now() - start;
-  if (!status.ok() || frame.next == code_.instructions.size()) {
+  if (status.ok() && frame.awaited_callee != nullptr) {
+    CallProgram(std::move(run));
+  } else if (!status.ok() || frame.next == code_.instructions.size()) {
     Complete(std::move(run), status);
   } else if (frame.call.awaits_accelerator) {
     CallAccelerator(std::move(run));
@@ -210,11 +227,67 @@ void Program::CallAccelerator(Execution run) {
                                    .done = std::move(go_on)});
 }
 
+absl::StatusOr<NamedValues> Program::InputsOfCall(const Frame& frame,
+                                                  const checked::CallStep& step) const {
+  if (frame.job.call == nullptr) return absl::InternalError("the run has nowhere to send a call");
+  const MemoryBudget::Scope scope(frame.job.budget);
+  const std::vector<ValueSpec>& specs =
+      manifest_->programs()[manifest_->chain_length() + step.callee].rules.interface().inputs;
+  NamedValues inputs;
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const SlotId slot = step.inputs[i];
+    SEAM_ASSIGN_OR_RETURN(Value value,
+                          specs[i].resident ? frame.GetView(slot) : frame.GetOnHost(slot));
+    inputs.push_back({specs[i].name, std::move(value)});
+  }
+  return inputs;
+}
+
+void Program::CallProgram(Execution run) {
+  Frame& frame = *run.frame;
+  const checked::CallStep& step = *std::exchange(frame.awaited_callee, nullptr);
+  absl::StatusOr<NamedValues> inputs = CatchOutOfMemory([&] { return InputsOfCall(frame, step); });
+  if (!inputs.ok()) {
+    Complete(std::move(run), inputs.status());
+    return;
+  }
+  // The run may go on, and end, on another thread before the call has returned here.
+  const auto call = frame.job.call;
+  const std::vector<int64_t> trips = frame.trips;
+  call(step.callee, *std::move(inputs), trips,
+       [this, &step, run = std::move(run)](absl::StatusOr<NamedValues> outputs) mutable {
+         const Priority priority = run.frame->job.priority;
+         processors_.cpu_threads->Post(
+             [this, &step, run = std::move(run), outputs = std::move(outputs)]() mutable {
+               ResumeAfterCall(std::move(run), step, std::move(outputs));
+             },
+             priority);
+       });
+}
+
+void Program::ResumeAfterCall(Execution run, const checked::CallStep& step,
+                              absl::StatusOr<NamedValues> outputs) {
+  const absl::Status status = CatchOutOfMemory([&]() -> absl::Status {
+    SEAM_RETURN_IF_ERROR(outputs.status());
+    const MemoryBudget::Scope scope(run.frame->job.budget);
+    for (size_t i = 0; i < step.outputs.size(); ++i)
+      SEAM_RETURN_IF_ERROR(run.frame->Set(step.outputs[i], std::move((*outputs)[i].value)));
+    return absl::OkStatus();
+  });
+  if (status.ok()) {
+    Resume(std::move(run));
+  } else {
+    Complete(std::move(run), status);
+  }
+}
+
 absl::StatusOr<JobResult> Program::CollectResult(const Frame& frame) const {
   const MemoryBudget::Scope scope(frame.job.budget);
   JobResult result{.usage = frame.usage};
   for (const SlotId slot : definition_.body.outputs) {
-    SEAM_ASSIGN_OR_RETURN(Value value, frame.GetOnHost(slot));
+    const bool keeps_view =
+        frame.job.keeps_views && definition_.rules.interface().IsStateOutput(frame.spec(slot).name);
+    SEAM_ASSIGN_OR_RETURN(Value value, keeps_view ? frame.GetView(slot) : frame.GetOnHost(slot));
     result.outputs.push_back({frame.spec(slot).name, std::move(value)});
   }
   return result;

@@ -26,7 +26,7 @@ namespace seam {
 // work between its trips.
 class Program {
  public:
-  // Loads the program at `index` in the manifest's chain. The bundle need not outlive it.
+  // Loads the program at `index` among the manifest's. The bundle need not outlive it.
   static absl::StatusOr<std::unique_ptr<Program>> Load(
       const Bundle& bundle, std::shared_ptr<const CheckedManifest> manifest, size_t index,
       const Processors& processors);
@@ -76,10 +76,15 @@ class Program {
 
   absl::Status SetInputs(Frame& frame) const;
 
-  // Runs instructions up to the end, a call to the accelerator, or a point at which it makes way.
+  // Runs instructions up to the end, a call to the accelerator or to a callee, or a point at which
+  // it makes way.
   absl::Status RunOnHost(Frame& frame) const;
   void Resume(Execution run);
   void CallAccelerator(Execution run);
+  absl::StatusOr<NamedValues> InputsOfCall(const Frame& frame, const checked::CallStep& step) const;
+  void CallProgram(Execution run);
+  void ResumeAfterCall(Execution run, const checked::CallStep& step,
+                       absl::StatusOr<NamedValues> outputs);
   absl::StatusOr<JobResult> CollectResult(const Frame& frame) const;
   void Complete(Execution run, const absl::Status& status);
 

@@ -137,6 +137,9 @@ absl::StatusOr<Value> SegmentStep::StageInput(Frame& frame, size_t input, const 
     SEAM_ASSIGN_OR_RETURN(const Shape shape,
                           ShapeInCall(frame, spec.AsCallersSeeIt(), image.shape()));
     SEAM_ASSIGN_OR_RETURN(ready, ToPort(image, shape, port, frame.buffers));
+  } else if (const RowParts* parts = frame.FindRowParts(slot)) {
+    SEAM_ASSIGN_OR_RETURN(const Shape shape, ShapeInCall(frame, spec, parts->shape));
+    return (*frame.job.mirrors)[{this, input}].Update(*parts, shape, port, frame.buffers);
   } else if (const DeferredTensor* deferred = frame.FindDeferred(slot)) {
     SEAM_ASSIGN_OR_RETURN(const Shape shape, ShapeInCall(frame, spec, deferred->shape()));
     SEAM_ASSIGN_OR_RETURN(ready, ToPort(*deferred, shape, port, frame.buffers));

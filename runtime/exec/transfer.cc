@@ -11,13 +11,6 @@
 namespace seam {
 namespace {
 
-Layout WantedLayout(const Port& port, const Shape& shape) {
-  if (port.fixed()) return port.layout;
-  // Some devices take a scalar only as a vector of one.
-  const bool lifted = shape.empty() && !port.any_rank;
-  return Layout::Dense(port.layout.dtype, lifted ? Shape(port.layout.shape.size(), 1) : shape);
-}
-
 // Whether the tensor's buffer can be handed over as it is, under the layout `wanted`.
 bool AlreadyFits(const Tensor& tensor, const Layout& wanted, const Port& port) {
   if (tensor.buffer().memory != port.memory || !tensor.layout().SameEncoding(wanted)) return false;
@@ -52,6 +45,13 @@ absl::StatusOr<Buffer> BufferPool::Acquire(Memory* memory, size_t size) {
   return buffers_.emplace_back(std::move(buffer));
 }
 
+Layout LayoutForPort(const Port& port, const Shape& shape) {
+  if (port.fixed()) return port.layout;
+  // Some devices take a scalar only as a vector of one.
+  const bool lifted = shape.empty() && !port.any_rank;
+  return Layout::Dense(port.layout.dtype, lifted ? Shape(port.layout.shape.size(), 1) : shape);
+}
+
 absl::StatusOr<Tensor> Download(const Tensor& tensor) {
   if (tensor.on_host()) return tensor;
   Memory& memory = *tensor.buffer().memory;
@@ -78,7 +78,7 @@ absl::StatusOr<Value> ToHost(const Value& value, const ValueSpec& spec) {
 
 absl::StatusOr<Tensor> ToPort(const Tensor& tensor, const Shape& shape, const Port& port,
                               BufferPool& pool) {
-  const Layout wanted = WantedLayout(port, shape);
+  const Layout wanted = LayoutForPort(port, shape);
   SEAM_ASSIGN_OR_RETURN(const Tensor logical, Tensor(wanted, {}).WithUnitAxes(shape));
   if (AlreadyFits(tensor, logical.layout(), port)) return Tensor(wanted, tensor.buffer());
 
@@ -88,7 +88,7 @@ absl::StatusOr<Tensor> ToPort(const Tensor& tensor, const Shape& shape, const Po
 
 absl::StatusOr<Tensor> ToPort(const DeferredTensor& deferred, const Shape& shape, const Port& port,
                               BufferPool& pool) {
-  const Layout wanted = WantedLayout(port, shape);
+  const Layout wanted = LayoutForPort(port, shape);
   SEAM_ASSIGN_OR_RETURN(const Tensor logical, Tensor(wanted, {}).WithUnitAxes(shape));
   const size_t capacity = std::max(wanted.ByteSpan(), port.min_bytes);
   const size_t bytes = port.zero_gaps ? capacity : wanted.ByteSpan();

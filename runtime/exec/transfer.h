@@ -19,6 +19,9 @@ class BufferPool {
   std::vector<Buffer> buffers_;
 };
 
+// How the port takes a tensor of this shape.
+Layout LayoutForPort(const Port& port, const Shape& shape);
+
 // As it is stored, but where the host can read it. It may share a device's buffer.
 absl::StatusOr<Tensor> Download(const Tensor& tensor);
 

@@ -51,7 +51,7 @@ absl::Status ConnectPost(const Interface& head, const Interface& tail,
                          manifest::Manifest& manifest) {
   std::deque<ValueSpec> unnamed;
   std::ranges::copy_if(head.outputs, std::back_inserter(unnamed), [&](const ValueSpec& output) {
-    return std::ranges::count(tail.inputs, output.name, &ValueSpec::name) == 0;
+    return tail.FindInput(output.name) == nullptr && !head.IsStateOutput(output.name);
   });
   std::vector<ValueSpec> named = head.outputs;
   named.insert(named.end(), head.inputs.begin(), head.inputs.end());
@@ -83,7 +83,8 @@ absl::Status ConnectPost(const Interface& head, const Interface& tail,
 absl::Status AppendPost(onnx::ModelProto tail, Device& cpu, Packed& packed) {
   const Target target{.name = "cpu", .device = "cpu"};
   SEAM_ASSIGN_OR_RETURN(const Defaults defaults, TakeDefaults(tail));
-  SEAM_ASSIGN_OR_RETURN(Packed post, Pack(std::move(tail), {.target = &target}, cpu));
+  SEAM_ASSIGN_OR_RETURN(
+      Packed post, Pack(std::move(tail), {.target = &target, .omitted = {.outlining = true}}, cpu));
   manifest::Manifest& manifest = post.bundle.manifest();
   for (manifest::ValueInfo& input : *manifest.mutable_inputs()) {
     const auto value = defaults.find(input.name());
@@ -97,7 +98,7 @@ absl::Status AppendPost(onnx::ModelProto tail, Device& cpu, Packed& packed) {
   std::vector<std::string*> files;
   for (manifest::Constant& constant : *manifest.mutable_constants())
     files.push_back(constant.mutable_file());
-  ForEachStep(*manifest.mutable_steps(), [&](manifest::Step& step) {
+  ForEachStep(manifest, [&](manifest::Step& step) {
     step.set_name(kPostPrefix + step.name());
     if (step.has_cpu()) files.push_back(step.mutable_cpu()->mutable_onnx());
   });
@@ -107,6 +108,7 @@ absl::Status AppendPost(onnx::ModelProto tail, Device& cpu, Packed& packed) {
     packed.bundle.AddFile(file->insert(0, kPostPrefix), *bytes);
   }
   manifest.clear_hidden();
+  manifest.clear_sequences();
   *packed.bundle.manifest().mutable_post() = manifest;
   for (report::Plan::Step& step : *post.plan.mutable_steps()) {
     step.set_name(kPostPrefix + step.name());

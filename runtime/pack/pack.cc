@@ -9,9 +9,11 @@
 #include "absl/strings/str_join.h"
 #include "runtime/base/status.h"
 #include "runtime/compare/accuracy.h"
+#include "runtime/graph/batching/states.h"
 #include "runtime/graph/ir/model_file.h"
 #include "runtime/pack/count_workload.h"
 #include "runtime/pack/file_difference.h"
+#include "runtime/pack/outline.h"
 #include "runtime/pack/self_check.h"
 #include "runtime/pack/simplify.h"
 
@@ -102,15 +104,20 @@ absl::StatusOr<PackAttempt> RunStages(onnx::ModelProto model, const PackOptions&
   options.progress("simplifying");
   SEAM_ASSIGN_OR_RETURN(SimplifiedModel simplified, Simplify(std::move(model), options, cpu));
   options.progress("deciding on batching");
-  SEAM_ASSIGN_OR_RETURN(BatchedModel batched, PlanBatching(std::move(simplified), options));
+  SEAM_ASSIGN_OR_RETURN(BatchedModel batched, PlanMerging(std::move(simplified), options));
+  SEAM_ASSIGN_OR_RETURN(const bool is_outlined, OutlineCalls(options, batched));
+  if (!is_outlined) SEAM_RETURN_IF_ERROR(PlanPadding(options, batched));
   options.progress("partitioning");
   SEAM_ASSIGN_OR_RETURN(PartitionedModel partitioned, Partition(batched, options));
 
-  const OmittedRewrites omissible{.attention_masks = batched.padding.has_attention_masks,
-                                  .padding_masks = batched.padding.has_padding_masks,
-                                  .operator_rewrites = partitioned.has_operator_rewrites,
-                                  .expansions = batched.has_expansions,
-                                  .float_weights = !batched.made_float.empty()};
+  const OmittedRewrites omissible{
+      .attention_masks = batched.padding.has_attention_masks,
+      .padding_masks = batched.padding.has_padding_masks,
+      .operator_rewrites = partitioned.has_operator_rewrites,
+      .expansions = batched.has_expansions,
+      .float_weights = !batched.made_float.empty(),
+      .outlining = is_outlined,
+      .pieces = partitioned.packed.bundle.manifest().sequences().decoder().piece() > 0};
   PackAttempt attempt{.packing = {.model = std::move(batched),
                                   .options = options,
                                   .packed = std::move(partitioned.packed)},
@@ -130,19 +137,41 @@ std::string Describe(const OmittedRewrites& omitted) {
   if (omitted.expansions)
     kinds.emplace_back("the expansions of fused operators, sizes and indices");
   if (omitted.float_weights) kinds.emplace_back("the conversion to float32");
+  if (omitted.outlining) kinds.emplace_back("the batching of single trips and steps");
+  if (omitted.pieces) kinds.emplace_back("the running of long prompts in pieces");
   return absl::StrJoin(kinds, " and ");
 }
 
 // Each kind by itself, and then all together.
 std::vector<OmittedRewrites> WaysToOmit(const OmittedRewrites& omissible) {
   std::vector<OmittedRewrites> ways;
+  if (omissible.pieces) ways.push_back({.pieces = true});
   if (omissible.attention_masks) ways.push_back({.attention_masks = true});
   if (omissible.padding_masks) ways.push_back({.padding_masks = true});
   if (omissible.operator_rewrites) ways.push_back({.operator_rewrites = true});
   if (omissible.expansions) ways.push_back({.expansions = true});
   if (omissible.float_weights) ways.push_back({.float_weights = true});
+  if (omissible.outlining) ways.push_back({.outlining = true});
   if (ways.size() > 1) ways.push_back(omissible);
   return ways;
+}
+
+// Null unless the samples leave the state to the server.
+absl::StatusOr<std::shared_ptr<const SampleSequences>> RunSampleSequences(
+    const onnx::ModelProto& model, const PackOptions& options, Device& cpu) {
+  SEAM_ASSIGN_OR_RETURN(const manifest::Sequences sequences, FindStates(model.graph(), options));
+  if (options.samples.empty() || sequences.states().empty()) return nullptr;
+  SEAM_RETURN_IF_ERROR(LoadOriginal(model, cpu).status());
+  const Target target{.name = "cpu", .device = "cpu"};
+  const PackOptions in_float{.target = &target,
+                             .fixed = options.fixed,
+                             .states = options.states,
+                             .image = options.image,
+                             .check = false,
+                             .omitted = {.outlining = true}};
+  SEAM_ASSIGN_OR_RETURN(const PackAttempt plain, RunStages(model, in_float, nullptr, cpu));
+  options.progress("carrying the state through the samples");
+  return SampleSequences::Run(plain.packing.packed.bundle, options.samples, cpu);
 }
 
 absl::StatusOr<Packing> PackUntilChecked(onnx::ModelProto model, const PackOptions& options,
@@ -161,6 +190,7 @@ absl::StatusOr<Packing> PackUntilChecked(onnx::ModelProto model, const PackOptio
   PackOptions plainer = options;
   for (const OmittedRewrites& omitted : WaysToOmit(first.omissible)) {
     plainer.omitted = omitted;
+    plainer.omitted.outlining = omitted.outlining || options.omitted.outlining;
     options.progress("trying without " + Describe(omitted));
     absl::StatusOr<PackAttempt> next = RunStages(model, plainer, original.get(), cpu);
     if (!next.ok() || !next->difference.ok()) continue;
@@ -175,7 +205,11 @@ absl::StatusOr<Packing> PackUntilChecked(onnx::ModelProto model, const PackOptio
 
 absl::StatusOr<Packing> PackInStages(onnx::ModelProto model, const PackOptions& options,
                                      Device& cpu) {
-  SEAM_ASSIGN_OR_RETURN(Packing packing, PackUntilChecked(std::move(model), options, cpu));
+  SEAM_ASSIGN_OR_RETURN(auto sequences, RunSampleSequences(model, options, cpu));
+  PackOptions with_state = options;
+  if (sequences != nullptr) with_state.samples = sequences->steps;
+  SEAM_ASSIGN_OR_RETURN(Packing packing, PackUntilChecked(std::move(model), with_state, cpu));
+  packing.model.sample_sequences = std::move(sequences);
   SEAM_RETURN_IF_ERROR(FinishPlan(packing, packing.packed));
   return packing;
 }

@@ -12,8 +12,9 @@
 
 // Packing is a series of stages, each a function from one typed result to the next:
 //
-//   ModelProto -Simplify-> SimplifiedModel -PlanBatching-> BatchedModel -Partition-> Packed
+//   ModelProto -Simplify-> SimplifiedModel -PlanMerging-> BatchedModel -Partition-> Packed
 //
+// Before Partition, the BatchedModel has OutlineCalls or else PlanPadding.
 // CheckBundle then compares the result with the original, and ConvertToGoal gives its device steps
 // their files. The functions here run the stages in order.
 

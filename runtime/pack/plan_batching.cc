@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/base/status.h"
 #include "runtime/cases/cases.h"
+#include "runtime/graph/batching/states.h"
 #include "runtime/graph/batching/variants.h"
 #include "runtime/graph/batching/verdict.h"
 #include "runtime/graph/padding/inner_axes.h"
@@ -37,6 +38,8 @@ absl::Status DecideOnMerging(const PackOptions& options, BatchedModel& model) {
     SEAM_RETURN_IF_ERROR(CheckAxesAreReal(model.working, analysis, model.axes.buckets()));
   model.is_random = analysis.random;
   model.rounding = OwnRounding::Of(model.working.graph(), analysis);
+  SEAM_RETURN_IF_ERROR(CheckStates(model.sequences, analysis, model.working));
+  if (!model.sequences.states().empty()) *model.manifest.mutable_sequences() = model.sequences;
   WriteAxes(model, model.axes.buckets(), model.manifest);
   SEAM_RETURN_IF_ERROR(WriteInterface(model.working, analysis, model.manifest));
   for (manifest::ValueInfo& input : *model.manifest.mutable_inputs()) {
@@ -79,18 +82,6 @@ absl::Status ReadSampleSizes(const Path& samples, BatchedModel& model) {
                           Annotate(model.interface.Admit(sample.inputs), path.string()));
   }
   return absl::OkStatus();
-}
-
-// The buckets that the inputs' axes will have if device steps need them all.
-Buckets LikelyBuckets(const BatchedModel& model, const Target& target) {
-  Buckets buckets = model.interface.buckets;
-  if (target.is_cpu()) return buckets;
-  for (const std::string& axis : model.axes.names()) {
-    std::vector<int64_t> sizes = DefaultBuckets(axis, model.sample_sizes, model.interface,
-                                                model.manifest.batching().row_axis());
-    if (!sizes.empty()) buckets.try_emplace(axis, std::move(sizes));
-  }
-  return buckets;
 }
 
 // Powers of two for an inner size that had these values in the samples. They reach as far as it
@@ -148,22 +139,48 @@ absl::Status MeasureWorkOfSamples(BatchedModel& model) {
 
 }  // namespace
 
-absl::StatusOr<BatchedModel> PlanBatching(SimplifiedModel model, const PackOptions& options) {
+Buckets LikelyBuckets(const BatchedModel& model, const Target& target) {
+  Buckets buckets = model.interface.buckets;
+  if (target.is_cpu()) return buckets;
+  for (const std::string& axis : model.axes.names()) {
+    std::vector<int64_t> sizes = DefaultBuckets(axis, model.sample_sizes, model.interface,
+                                                model.manifest.batching().row_axis());
+    if (!sizes.empty()) buckets.try_emplace(axis, std::move(sizes));
+  }
+  return buckets;
+}
+
+std::optional<std::string> AxisOfNewPositions(const Interface& interface) {
+  const ValueSpec* tokens = interface.FindInput(interface.sequences.decoder().tokens());
+  return tokens == nullptr ? std::nullopt : tokens->shape[1].value_or(0).AsAxis();
+}
+
+absl::StatusOr<BatchedModel> PlanMerging(SimplifiedModel model, const PackOptions& options) {
   BatchedModel batched{std::move(model)};
+  batched.never_empty_axes = options.never_empty_axes;
   batched.manifest.set_format_version(kBundleFormatVersion);
   batched.manifest.set_target(options.target->name);
   SEAM_RETURN_IF_ERROR(DecideOnMerging(options, batched));
   SEAM_RETURN_IF_ERROR(CheckOpenedBatchMerges(batched));
   SEAM_RETURN_IF_ERROR(ReadSampleSizes(options.samples, batched));
-  SEAM_RETURN_IF_ERROR(MeasureWorkOfSamples(batched));
-  const Buckets buckets = LikelyBuckets(batched, *options.target);
-  SEAM_ASSIGN_OR_RETURN(const Buckets inner_axes, ChooseInnerAxes(options, buckets, batched));
-  if (!options.target->is_cpu())
-    batched.lost_shapes = FindLostShapes(batched.working, batched.working.Analyze());
-  batched.padding = ChoosePadding(batched.working, batched.axes, buckets, inner_axes,
-                                  batched.interface, options, *batched.manifest.mutable_batching());
-  batched.interface.buckets.insert(inner_axes.begin(), inner_axes.end());
+  // Nearly all of a decoder's requests have one new position.
+  const auto buckets =
+      batched.interface.buckets.find(AxisOfNewPositions(batched.interface).value_or(""));
+  if (buckets != batched.interface.buckets.end() && buckets->second.front() > 1)
+    buckets->second.insert(buckets->second.begin(), 1);
   return batched;
+}
+
+absl::Status PlanPadding(const PackOptions& options, BatchedModel& model) {
+  SEAM_RETURN_IF_ERROR(MeasureWorkOfSamples(model));
+  const Buckets buckets = LikelyBuckets(model, *options.target);
+  SEAM_ASSIGN_OR_RETURN(const Buckets inner_axes, ChooseInnerAxes(options, buckets, model));
+  if (!options.target->is_cpu())
+    model.lost_shapes = FindLostShapes(model.working, model.working.Analyze());
+  model.padding = ChoosePadding(model.working, model.axes, buckets, inner_axes, model.interface,
+                                options, *model.manifest.mutable_batching());
+  model.interface.buckets.insert(inner_axes.begin(), inner_axes.end());
+  return absl::OkStatus();
 }
 
 void WriteAxes(const BatchedModel& model, const Buckets& buckets, manifest::Manifest& manifest) {
@@ -175,6 +192,8 @@ void WriteAxes(const BatchedModel& model, const Buckets& buckets, manifest::Mani
     manifest::Axis& axis = *manifest.add_axes();
     axis.set_name(name);
     axis.set_inner(model.padding.inner_axes.contains(name));
+    axis.set_grows(model.working.growing_axes.contains(name));
+    axis.set_never_empty(model.never_empty_axes.contains(name));
     if (namesakes.contains(name)) axis.set_namesake(namesakes.at(name));
     if (buckets.contains(name))
       axis.mutable_buckets()->Add(buckets.at(name).begin(), buckets.at(name).end());

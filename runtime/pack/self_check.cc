@@ -13,6 +13,7 @@
 #include "runtime/kernels/convert.h"
 #include "runtime/pack/accepted_padding.h"
 #include "runtime/serve/model.h"
+#include "runtime/serve/sequence_state.h"
 
 namespace seam {
 namespace {
@@ -94,9 +95,7 @@ class BundleChecker {
     return "";
   }
 
-  bool CanCheckMerged() const {
-    return difference_.ok() && model_.rules().merges() && cases_.size() >= 2;
-  }
+  bool CanCheckMerged() const { return difference_.ok() && model_.merges() && cases_.size() >= 2; }
 
   // Queues the cases so far while the one thread is held, so that all that can merge do. `untimed`
   // has never run: a model that has timed its runs may find it cheaper to run each case alone.
@@ -196,7 +195,11 @@ std::string CheckMadeUpInputs(const Model& model, BundleChecker& checker) {
   for (size_t round = 0; round < rounds.size(); ++round) rounds[round] = CheckSizes(model, round);
   // Single rows leave room to merge: two of one length, and one of another.
   for (const size_t round : {0, 0, 2}) {
-    if (rules.merges()) rounds.emplace_back(CheckSizes(model, round))[rules.row_axis()] = 1;
+    if (model.merges()) rounds.emplace_back(CheckSizes(model, round))[rules.row_axis()] = 1;
+  }
+  if (!model.interface().growing_axes.empty()) {
+    AxisSizes& without_past = rounds.emplace_back(rounds.back());
+    for (const std::string& axis : model.interface().growing_axes) without_past[axis] = 0;
   }
   const NamedValues first = generator.Generate(rounds.front());
   std::string unchecked;
@@ -215,6 +218,24 @@ std::string CheckMadeUpInputs(const Model& model, BundleChecker& checker) {
   if (unchecked.empty()) return "";
   return absl::StrCat("the original rejects made-up inputs, so give ", Setting::kSamples, " (",
                       unchecked, ")");
+}
+
+// Running a prompt in pieces is right only if no position looks ahead.
+void CheckLongPrompt(const Model& model, BundleChecker& checker) {
+  const Interface& interface = model.interface();
+  const manifest::Sequences::Decoder& decoder = interface.sequences.decoder();
+  AxisSizes sizes = UsualSizes(interface, model.manifest().batching());
+  const Shape tokens = {1, decoder.piece() + std::min<int64_t>(decoder.piece(), 3)};
+  AxisSizes of_tokens;
+  interface.FindInput(decoder.tokens())->LearnAxes(tokens, of_tokens);
+  for (const auto& [axis, size] : of_tokens) sizes[axis] = size;
+  Request request{.inputs = InputGenerator(interface, model.manifest().batching()).Generate(sizes)};
+  std::erase_if(request.inputs, [&](const NamedValue& input) {
+    return interface.IsSuppliedInSequences(input.name);
+  });
+  if (!SequenceState().Complete(interface, request).ok()) return;
+  checker.CheckAlone("a prompt that runs in pieces", std::move(request.inputs),
+                     Clock::Steady().Now() + kTimeForMadeUpInputs);
 }
 
 }  // namespace
@@ -245,6 +266,7 @@ absl::StatusOr<CheckResult> CheckBundle(const Bundle& bundle, Segment& original,
   CheckResult result;
   SEAM_ASSIGN_OR_RETURN(const bool has_samples, CheckSamples(**model, samples, checker));
   if (!has_samples) result.unchecked = CheckMadeUpInputs(**model, checker);
+  if ((*model)->interface().sequences.decoder().piece() > 0) CheckLongPrompt(**model, checker);
   if (checker.CanCheckMerged()) {
     SEAM_ASSIGN_OR_RETURN(const auto untimed,
                           Model::Load(bundle, {.cpu = &cpu, .cpu_threads = &thread}));

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/batching/open_batch.h"
+#include "runtime/graph/batching/states.h"
 #include "runtime/graph/expand/expand.h"
 #include "runtime/graph/passes/passes.h"
 
@@ -60,6 +61,16 @@ bool Expand(WorkingGraph& working) {
   return has_expansions;
 }
 
+void SimplifyAtItsAxes(const PackOptions& options, SimplifiedModel& simplified) {
+  WorkingGraph& working = simplified.working;
+  if (!options.oversize_on_cpu)
+    working.analysis_options.limits = LargestSizes(simplified.axes.buckets());
+  if (!options.target->is_cpu()) LearnLeastSizes(working);
+  RunPasses(kSimplifyingPasses, working);
+  if (CanExpand(working) && !options.omitted.expansions)
+    simplified.has_expansions = Expand(working);
+}
+
 }  // namespace
 
 absl::StatusOr<SimplifiedModel> Simplify(onnx::ModelProto model, const PackOptions& options,
@@ -77,6 +88,8 @@ absl::StatusOr<SimplifiedModel> Simplify(onnx::ModelProto model, const PackOptio
   SEAM_ASSIGN_OR_RETURN(simplified.fixed_inputs, FixInputs(options.fixed, working));
   if (!options.target->is_cpu()) FixPictureSize(options, working.graph());
   simplified.opened_batch = OpenBatch(options.buckets, working);
+  SEAM_ASSIGN_OR_RETURN(simplified.sequences, FindStates(working.graph(), options));
+  CorrectMaskLength(simplified.sequences, working.graph());
   SEAM_ASSIGN_OR_RETURN(simplified.axes, Axes::Name(working, options));
   if (CanExpand(working) && !options.omitted.float_weights)
     simplified.made_float = MakeFloat(working);
@@ -84,12 +97,15 @@ absl::StatusOr<SimplifiedModel> Simplify(onnx::ModelProto model, const PackOptio
       !options.fixed.empty() || simplified.opened_batch || !simplified.made_float.empty();
   if (options.check && differs)
     simplified.reference = std::make_shared<onnx::ModelProto>(working.model);
-  if (!options.oversize_on_cpu)
-    working.analysis_options.limits = LargestSizes(simplified.axes.buckets());
-  if (!options.target->is_cpu()) LearnLeastSizes(working);
-  RunPasses(kSimplifyingPasses, working);
-  if (CanExpand(working) && !options.omitted.expansions)
-    simplified.has_expansions = Expand(working);
+  SimplifyAtItsAxes(options, simplified);
+  return simplified;
+}
+
+SimplifiedModel SimplifyPart(WorkingGraph part, const Buckets& buckets,
+                             const PackOptions& options) {
+  SimplifiedModel simplified{.working = std::move(part)};
+  simplified.axes = Axes::OfPart(simplified.working, buckets);
+  SimplifyAtItsAxes(options, simplified);
   return simplified;
 }
 

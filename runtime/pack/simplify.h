@@ -22,6 +22,7 @@ struct SimplifiedModel {
   Axes axes;
   std::vector<std::string> original_tensors;  // All that the model's file computes, in its order.
 
+  manifest::Sequences sequences;
   FixedInputs fixed_inputs;
   std::optional<std::string> opened_batch;  // As the user spelt it.
   // What was done to the model's arithmetic, in words. Empty if it is still the file's.
@@ -35,6 +36,9 @@ struct SimplifiedModel {
 // The first stage of packing. The model must be one that ONNX Runtime loads.
 absl::StatusOr<SimplifiedModel> Simplify(onnx::ModelProto model, const PackOptions& options,
                                          Device& cpu);
+
+// The same for a part that has been cut out of a simplified model. See Axes::OfPart.
+SimplifiedModel SimplifyPart(WorkingGraph part, const Buckets& buckets, const PackOptions& options);
 
 // The largest bucket of each axis that has some.
 AxisSizes LargestSizes(const Buckets& buckets);

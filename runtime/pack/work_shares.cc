@@ -76,6 +76,12 @@ void WriteCauses(const Workload& workload, const std::optional<Totals>& totals,
 
 }  // namespace
 
+void Workload::Add(const Workload& other) {
+  layers.insert(layers.end(), other.layers.begin(), other.layers.end());
+  for (const auto& [node, cause] : other.cause_of_node) cause_of_node[node] = causes.size() + cause;
+  causes.insert(causes.end(), other.causes.begin(), other.causes.end());
+}
+
 void Workload::WriteShares(report::Plan& plan) const {
   const bool is_counted =
       std::ranges::none_of(layers, [](const Layer& layer) { return layer.counts.empty(); });

@@ -22,6 +22,9 @@ struct Workload {
     std::vector<double> counts;
   };
 
+  // Takes in another program's layers and causes.
+  void Add(const Workload& other);
+
   // Fills in the shares of the plan and of its causes.
   void WriteShares(report::Plan& plan) const;
 

@@ -14,22 +14,24 @@ Scheduler::Options SchedulerOptionsFor(const Program& program) {
   return {.max_rows = definition.rules.max_rows(),
           .lanes = program.lanes(),
           .device_calls = accelerator == nullptr ? 0 : accelerator->calls_in_flight(),
-          .work_follows_shapes = definition.sizes_follow_shapes && !definition.has_loops};
+          .work_follows_shapes = definition.sizes_follow_shapes && !definition.has_loops &&
+                                 !definition.rules.has_callees()};
 }
 
 // Until runs have been timed, a batch is taken to cost what the converter estimates for its shapes.
 CostModel EstimatedCosts(const Program& program) {
   CostModel costs;
   if (program.processors().accelerator == nullptr || program.definition().has_loops) return costs;
-  std::map<double, absl::Duration> by_volume;
+  std::map<AxisSizes, absl::Duration> by_sizes;
   ForEachStep(program.definition().body, [&](const checked::Step& step) {
     const auto* device = std::get_if<checked::DeviceStep>(&step.kind);
     if (device == nullptr) return;
     for (const manifest::Variant& variant : device->variants)
-      by_volume[Volume(SizesOf(variant))] += absl::Microseconds(variant.estimated_microseconds());
+      by_sizes[SizesOf(variant)] += absl::Microseconds(variant.estimated_microseconds());
   });
-  for (const auto& [volume, time] : by_volume) {
-    if (time > absl::ZeroDuration()) costs.Assume(volume, time);
+  for (const auto& [sizes, time] : by_sizes) {
+    if (time > absl::ZeroDuration())
+      costs.Assume(program.definition().rules.shapes().VolumeOf(sizes), time);
   }
   return costs;
 }
@@ -51,6 +53,7 @@ class BatchedProgram::RunningBatch {
 
   ~RunningBatch() {
     StopCounting();
+    ReleaseSeats();
     requests.clear();
     owner_.OnBatchDestroyed(*this);
   }
@@ -58,7 +61,17 @@ class BatchedProgram::RunningBatch {
   // From now on its requests no longer count as running.
   void StopCounting() { owner_.running_requests_ -= std::exchange(counted_as_running_, 0); }
 
+  // It must come before any request is answered, since its caller may then send the next.
+  void ReleaseSeats() {
+    if (mirrors == nullptr) return;
+    const MutexLock lock(&owner_.mutex_);
+    owner_.seating_.OnEnd(requests, mirrors, owner_.clock_.Now(),
+                          owner_.scheduler_.Patience(owner_.state_));
+    mirrors.reset();
+  }
+
   QueuedRequests requests;
+  std::shared_ptr<Mirrors> mirrors;
   const absl::Time chosen_at;
   absl::Time long_at = chosen_at + Scheduler::kLongRun;  // When it next tries to leave its lane.
   bool holds_lane = true;
@@ -68,12 +81,14 @@ class BatchedProgram::RunningBatch {
   size_t counted_as_running_ = 0;
 };
 
-BatchedProgram::BatchedProgram(std::unique_ptr<Program> program)
+BatchedProgram::BatchedProgram(std::unique_ptr<Program> program, std::vector<Stage*> callees)
     : program_(std::move(program)),
+      callees_(std::move(callees)),
       rules_(program_->definition().rules),
       clock_(*program_->processors().clock),
       scheduler_(rules_.shapes(), SchedulerOptionsFor(*program_)),
       queue_(rules_.shapes()),
+      seating_(program_->lanes()),
       delay_(program_->processors().clock->NewAlarm([this] { OnDelayOver(); })) {
   state_.costs = EstimatedCosts(*program_);
 }
@@ -104,6 +119,7 @@ void BatchedProgram::Submit(Request request, Reply reply) {
   std::unique_ptr<RunningBatch> in_place;
   {
     const MutexLock lock(&mutex_);
+    if (queued->request.seat != nullptr) seating_.OnArrival(*queued->request.seat, queued->arrived);
     queue_.Push(std::move(queued));
     if (may_run_in_place && queue_.size() == 1 &&
         scheduler_.ShouldRunInPlace(queue_.waiting().front(), state_)) {
@@ -156,10 +172,19 @@ void BatchedProgram::DropAbandoned() {
   for (const auto& queued : abandoned) queued->reply.Send(queued->request.CheckWanted(clock_));
 }
 
+bool BatchedProgram::AwaitsCallers() {
+  const Seating::Expected expected = seating_.CountExpected(clock_.Now());
+  if (!scheduler_.ShouldAwait(queue_.waiting(), expected.rows)) return false;
+  // For callers who are still running, the end of their batch wakes the lanes.
+  if (expected.first_due != absl::InfiniteFuture()) delay_->RingBy(expected.first_due);
+  return true;
+}
+
 std::unique_ptr<BatchedProgram::RunningBatch> BatchedProgram::TakeBatch() {
-  if (queue_.empty() || scheduler_.FreeLanes(state_) == 0) return nullptr;
+  if (queue_.empty() || scheduler_.FreeLanes(state_) == 0 || AwaitsCallers()) return nullptr;
   const BatchChoice choice = scheduler_.ChooseBatch(queue_.waiting(), state_);
   auto batch = std::make_unique<RunningBatch>(*this, queue_.TakeBatch(choice.members));
+  batch->mirrors = seating_.OnStart(batch->requests, scheduler_.Patience(state_));
   state_.last_batch_was_overdue = choice.overdue;
   ++state_.short_runs;
   return batch;
@@ -167,11 +192,13 @@ std::unique_ptr<BatchedProgram::RunningBatch> BatchedProgram::TakeBatch() {
 
 void BatchedProgram::StartBatch(std::unique_ptr<RunningBatch> batch) {
   RunningBatch& running = *batch;
-  RunBatch(
-      *program_, running.requests, [this, &running] { LeaveLaneIfLong(running); },
-      [this, batch = std::move(batch)](absl::StatusOr<BatchResult> result) {
-        FinishBatch(*batch, std::move(result));
-      });
+  BatchContext context{.mirrors = running.mirrors.get(),
+                       .callees = callees_,
+                       .after_trip = [this, &running] { LeaveLaneIfLong(running); }};
+  RunBatch(*program_, running.requests, std::move(context),
+           [this, batch = std::move(batch)](absl::StatusOr<BatchResult> result) {
+             FinishBatch(*batch, std::move(result));
+           });
 }
 
 void BatchedProgram::LeaveLaneIfLong(RunningBatch& batch) {
@@ -190,6 +217,7 @@ void BatchedProgram::LeaveLaneIfLong(RunningBatch& batch) {
 // The statistics come first, so that a caller who has an answer finds it counted.
 void BatchedProgram::FinishBatch(RunningBatch& batch, absl::StatusOr<BatchResult> result) {
   batch.StopCounting();
+  batch.ReleaseSeats();
   if (!result.ok()) {
     FailBatch(batch, result.status());
     return;
@@ -203,14 +231,14 @@ void BatchedProgram::FinishBatch(RunningBatch& batch, absl::StatusOr<BatchResult
     statistics_.volume += usage.volume;
     statistics_.by_rows[usage.rows].Add(usage);
     for (const auto& queued : batch.requests)
-      statistics_.useful_volume += Volume(queued->member.key.sizes);
+      statistics_.useful_volume += rules_.shapes().VolumeOf(queued->member.key.sizes);
   }
   for (size_t i = 0; i < batch.requests.size(); ++i) {
     QueuedRequest& queued = *batch.requests[i];
     absl::StatusOr<Response>& response = result->responses[i];
     if (response.ok()) {
-      response->usage = usage;
-      response->usage.in_queue = batch.chosen_at - queued.arrived;
+      response->usage += usage;
+      response->usage.in_queue += batch.chosen_at - queued.arrived;
     }
     queued.reply.Send(std::move(response));
   }
@@ -233,7 +261,8 @@ void BatchedProgram::OnBatchDestroyed(const RunningBatch& batch) {
   if (batch.holds_lane) {
     --state_.short_runs;
     const absl::Duration delay = scheduler_.DelayBeforeChoosing(state_);
-    if (delay > absl::ZeroDuration() && !queue_.empty()) {
+    const bool are_seated = !queue_.empty() && queue_.waiting().front().has_seat;
+    if (delay > absl::ZeroDuration() && !queue_.empty() && !are_seated) {
       ++delayed_lanes_;
       delay_->RingBy(clock_.Now() + delay);
     }

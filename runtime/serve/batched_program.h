@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/base/clock.h"
@@ -13,6 +14,7 @@
 #include "runtime/serve/batch_runner.h"
 #include "runtime/serve/request_queue.h"
 #include "runtime/serve/scheduler.h"
+#include "runtime/serve/seating.h"
 #include "runtime/serve/stage.h"
 #include "runtime/serve/statistics.h"
 
@@ -24,7 +26,9 @@ namespace seam {
 // If a merged batch fails, its requests run again one by one, so that only the one at fault fails.
 class BatchedProgram : public Stage {
  public:
-  explicit BatchedProgram(std::unique_ptr<Program> program);
+  // `callees` has a stage for each of the manifest's, if the program has some. They must outlive
+  // it.
+  explicit BatchedProgram(std::unique_ptr<Program> program, std::vector<Stage*> callees = {});
 
   // Waits until no thread is working for it.
   ~BatchedProgram() override;
@@ -50,7 +54,10 @@ class BatchedProgram : public Stage {
   void OnWakeUp();
   void OnDelayOver();
 
-  // Null if nothing waits, or no lane is free.
+  // Whether it is better to wait for callers who are about to come back. It then sets the alarm.
+  bool AwaitsCallers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  // Null if nothing waits, no lane is free, or callers are awaited.
   std::unique_ptr<RunningBatch> TakeBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartBatch(std::unique_ptr<RunningBatch> batch);
   void LeaveLaneIfLong(RunningBatch& batch);
@@ -59,6 +66,7 @@ class BatchedProgram : public Stage {
   void OnBatchDestroyed(const RunningBatch& batch);
 
   const std::unique_ptr<Program> program_;
+  const std::vector<Stage*> callees_;
   const BatchRules& rules_;
   const Clock& clock_;
   const Scheduler scheduler_;
@@ -66,6 +74,7 @@ class BatchedProgram : public Stage {
   mutable Mutex mutex_;
   std::condition_variable work_ended_;
   RequestQueue queue_ ABSL_GUARDED_BY(mutex_);
+  Seating seating_ ABSL_GUARDED_BY(mutex_);
   SchedulerState state_ ABSL_GUARDED_BY(mutex_);
   int posted_wake_ups_ ABSL_GUARDED_BY(mutex_) = 0;
   int delayed_lanes_ ABSL_GUARDED_BY(mutex_) = 0;  // They are free, but wait for `delay_`.

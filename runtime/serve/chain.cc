@@ -49,9 +49,16 @@ void Chain::SubmitToSecond(const Request& request, const Response& first, Reply 
   Request next = request.WithInputs(std::move(inputs));
   next.may_run_in_place = true;
   next.overrides = nullptr;  // They speak of the first stage's inputs and device.
-  auto on_second = [this, usage = first.usage,
+  NamedValues states = first.outputs;
+  std::erase_if(states, [&](const NamedValue& output) {
+    return !first_->interface().IsStateOutput(output.name);
+  });
+  auto on_second = [this, usage = first.usage, states = std::move(states),
                     reply = std::move(reply)](absl::StatusOr<Response> response) mutable {
-    if (response.ok()) response->usage += usage;
+    if (response.ok()) {
+      response->usage += usage;
+      response->outputs.insert(response->outputs.end(), states.begin(), states.end());
+    }
     reply.Send(Annotate(std::move(response), second_name_));
   };
   second_->Submit(std::move(next), std::move(on_second));

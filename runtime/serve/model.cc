@@ -9,6 +9,7 @@
 #include "runtime/serve/chain.h"
 #include "runtime/serve/image_decoder.h"
 #include "runtime/serve/memory_need.h"
+#include "runtime/serve/prompt_splitter.h"
 #include "runtime/serve/range_guard.h"
 #include "runtime/serve/row_splitter.h"
 
@@ -32,6 +33,7 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Load(const Bundle& bundle,
     SEAM_RETURN_IF_ERROR(model->weights_.Grow(need.weights));
     SEAM_RETURN_IF_ERROR(loading.Grow(need.loading));
   }
+  SEAM_RETURN_IF_ERROR(model->LoadCallees(bundle));
   SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Stage> programs, model->LoadPrograms(bundle, 0));
   auto guard =
       std::make_unique<RangeGuard>(std::move(programs), model->programs_.front()->program());
@@ -43,16 +45,34 @@ absl::StatusOr<std::unique_ptr<Model>> Model::Load(const Bundle& bundle,
   return model;
 }
 
+absl::Status Model::LoadCallees(const Bundle& bundle) {
+  for (size_t index = checked_->chain_length(); index < checked_->programs().size(); ++index) {
+    SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Program> program,
+                          Program::Load(bundle, checked_, index, processors_));
+    auto batched = std::make_unique<BatchedProgram>(std::move(program));
+    const BatchedProgram& callee = *callee_programs_.emplace_back(batched.get());
+    auto splitter = std::make_unique<RowSplitter>(
+        std::move(batched), checked_->programs()[index].rules, processors_.limits);
+    callees_.push_back(std::make_unique<RangeGuard>(std::move(splitter), callee.program()));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<Stage>> Model::LoadPrograms(const Bundle& bundle, size_t index) {
   Processors processors = processors_;
   if (index > 0) processors.accelerator = nullptr;
   SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Program> program,
                         Program::Load(bundle, checked_, index, processors));
-  auto batched = std::make_unique<BatchedProgram>(std::move(program));
+  std::vector<Stage*> callees;
+  callees.reserve(callees_.size());
+  for (const std::unique_ptr<Stage>& callee : callees_) callees.push_back(callee.get());
+  auto batched = std::make_unique<BatchedProgram>(std::move(program), std::move(callees));
   programs_.push_back(batched.get());
-  auto stage = std::make_unique<RowSplitter>(std::move(batched), checked_->programs()[index].rules,
-                                             processors.limits);
-  if (index + 1 == checked_->programs().size()) return stage;
+  std::unique_ptr<Stage> stage = std::make_unique<RowSplitter>(
+      std::move(batched), checked_->programs()[index].rules, processors.limits);
+  if (stage->interface().sequences.decoder().piece() > 0)
+    stage = std::make_unique<PromptSplitter>(std::move(stage), processors.limits);
+  if (index + 1 == checked_->chain_length()) return stage;
 
   const CheckedProgram& next = checked_->programs()[index + 1];
   SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Stage> rest,
@@ -74,11 +94,36 @@ absl::Status Model::ReadHidden(const Bundle& bundle) {
   return absl::OkStatus();
 }
 
+std::span<BatchedProgram* const> Model::WorkingPrograms() const {
+  if (callee_programs_.empty()) return std::span(programs_).first(1);
+  return callee_programs_;
+}
+
+bool Model::merges() const {
+  return std::ranges::any_of(WorkingPrograms(), [](const BatchedProgram* program) {
+    return program->program().definition().rules.merges();
+  });
+}
+
+BatchStatistics Model::batch_statistics() const {
+  BatchStatistics total;
+  for (const BatchedProgram* program : WorkingPrograms()) total += program->statistics();
+  return total;
+}
+
 std::vector<const StepTimes*> Model::step_times() const {
   std::vector<const StepTimes*> all;
-  for (const BatchedProgram* program : programs_)
-    std::ranges::copy(program->program().times(), std::back_inserter(all));
+  for (const auto* programs : {&callee_programs_, &programs_}) {
+    for (const BatchedProgram* program : *programs)
+      std::ranges::copy(program->program().times(), std::back_inserter(all));
+  }
   return all;
+}
+
+absl::Status Model::WarmUp() const {
+  for (const BatchedProgram* program : WorkingPrograms())
+    SEAM_RETURN_IF_ERROR(program->program().WarmUp());
+  return absl::OkStatus();
 }
 
 absl::Status Model::health() const {

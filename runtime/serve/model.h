@@ -2,6 +2,7 @@
 #define SEAM_RUNTIME_SERVE_MODEL_H_
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -38,19 +39,23 @@ class Model {
 
   const Interface& interface() const { return checked_->interface(); }
 
-  // How requests are merged and padded for the first program, which has the device steps.
+  // How requests are merged and padded for the first program.
   const BatchRules& rules() const { return checked_->programs().front().rules; }
+
+  // Whether requests share runs, whole or in their calls.
+  bool merges() const;
+
   const DeviceInfo& device() const { return processors_.device_info(); }
   const Clock& clock() const { return *processors_.clock; }
 
   RequestStatistics request_statistics() const { return stages_->statistics(); }
 
-  // Of the first program.
-  BatchStatistics batch_statistics() const { return programs_.front()->statistics(); }
+  // Of the first program, or of its callees if it has some.
+  BatchStatistics batch_statistics() const;
   std::vector<const StepTimes*> step_times() const;
 
   // Runs every converted variant once, and waits for that.
-  absl::Status WarmUp() const { return programs_.front()->program().WarmUp(); }
+  absl::Status WarmUp() const;
 
   // An error while the model's device is lost.
   absl::Status health() const;
@@ -66,6 +71,11 @@ class Model {
 
   absl::Status ReadHidden(const Bundle& bundle);
 
+  absl::Status LoadCallees(const Bundle& bundle);
+
+  // Those that have the device steps: the callees, or else the first.
+  std::span<BatchedProgram* const> WorkingPrograms() const;
+
   // The stages for the program at `index` and for all that follow it.
   absl::StatusOr<std::unique_ptr<Stage>> LoadPrograms(const Bundle& bundle, size_t index);
 
@@ -76,7 +86,10 @@ class Model {
   std::shared_ptr<const CheckedManifest> checked_;
   std::string checksum_;
   manifest::HiddenTensors hidden_;
-  std::vector<BatchedProgram*> programs_;  // They are among the stages.
+  // The chain's and the callees' own, which are among the stages.
+  std::vector<BatchedProgram*> programs_;
+  std::vector<BatchedProgram*> callee_programs_;
+  std::vector<std::unique_ptr<Stage>> callees_;  // They outlive the stages that call them.
   std::unique_ptr<Admission> stages_;
 };
 

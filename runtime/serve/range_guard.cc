@@ -56,7 +56,7 @@ int64_t CountBeyond(std::span<T> numbers, const Range& range) {
 
 int64_t CountBeyond(const Value* value, const Range& range) {
   const auto* tensor = value == nullptr ? nullptr : std::get_if<Tensor>(value);
-  if (tensor == nullptr) return 0;
+  if (tensor == nullptr || !tensor->layout().IsDense()) return 0;
   if (tensor->dtype() == DType::kFloat32) return CountBeyond(tensor->elements<float>(), range);
   if (tensor->dtype() == DType::kFloat64) return CountBeyond(tensor->elements<double>(), range);
   return 0;
@@ -74,15 +74,18 @@ RangeGuard::RangeGuard(std::unique_ptr<Stage> next, const Program& program)
       const std::optional<Range> range = RangeOf(*port, input, precision);
       if (range && (!narrowest || range->max < narrowest->max)) narrowest = range;
     }
-    if (narrowest) limits_.push_back({input.name, *narrowest});
+    if (narrowest) limits_.push_back({input.name, *narrowest, input.resident});
   }
 }
 
 void RangeGuard::Submit(Request request, Reply reply) {
   const bool avoids_device = request.overrides != nullptr && request.overrides->on_cpu;
   int64_t clipped = 0;
-  for (const auto& [input, range] : limits_) {
-    const int64_t beyond = avoids_device ? 0 : CountBeyond(FindValue(request.inputs, input), range);
+  const bool has_been_here = request.seat != nullptr && request.seat->answered_at;
+  for (const auto& [input, range, is_resident] : limits_) {
+    // Reading all of a cache on each trip would cost as much as copying it.
+    if (avoids_device || (is_resident && has_been_here)) continue;
+    const int64_t beyond = CountBeyond(FindValue(request.inputs, input), range);
     if (beyond > 0 && !range.clips) {
       reply.Send(InvalidArgument(
           "input '", input, "' has ", beyond, " elements beyond ", range.max,

@@ -31,6 +31,7 @@ class RangeGuard : public Stage {
   struct Limit {
     std::string input;
     Range range;
+    bool is_resident = false;
   };
 
   const std::unique_ptr<Stage> next_;

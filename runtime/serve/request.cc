@@ -18,7 +18,8 @@ Request Request::WithInputs(NamedValues other_inputs) const {
           .deadline = deadline,
           .cancelled = cancelled,
           .observer = observer,
-          .overrides = overrides};
+          .overrides = overrides,
+          .keeps_views = keeps_views};
 }
 
 BatchUsage& BatchUsage::operator+=(const BatchUsage& other) {

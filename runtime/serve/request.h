@@ -14,10 +14,12 @@
 #include "absl/time/time.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/priority.h"
+#include "runtime/bundle/batch_rules.h"
 #include "runtime/bundle/dim_expr.h"
 #include "runtime/bundle/image_inputs.h"
 #include "runtime/exec/job.h"
 #include "runtime/exec/observer.h"
+#include "runtime/serve/seat.h"
 #include "runtime/tensor/value.h"
 
 namespace seam {
@@ -30,19 +32,21 @@ struct RunOverrides {
   // The inputs of another request, whose rows go first if the two can share a run. Its outputs are
   // dropped.
   std::optional<NamedValues> neighbour;
+  // If it is set, each program that merges asks it for the two above, given its rules and inputs.
+  absl::StatusOr<RunOverrides> (*choose_company)(const BatchRules&, NamedValues) = nullptr;
 };
 
 struct Request {
   // An error once the caller has stopped waiting.
   absl::Status CheckWanted(const Clock& clock) const;
 
-  // Another request of the same caller, as a stage makes for the next one.
+  // Another request of the same caller, as a stage makes for the next one. It has no seat.
   Request WithInputs(NamedValues other_inputs) const;
 
   // The scheduler merges no request that has an observer or overrides.
   bool runs_alone() const { return observer != nullptr || overrides != nullptr; }
 
-  NamedValues inputs;  // Dense and on the host.
+  NamedValues inputs;  // On the host, and dense unless they are state.
   FrameFormat frames;
   Priority priority;
   absl::Time deadline = absl::InfiniteFuture();  // By the clock of the model's processors.
@@ -51,6 +55,8 @@ struct Request {
   bool may_run_in_place = false;
   std::shared_ptr<Observer> observer;
   std::shared_ptr<const RunOverrides> overrides;
+  std::shared_ptr<Seat> seat;
+  bool keeps_views = false;  // See Job::keeps_views.
 };
 
 // What the batches that served a request have taken, each counted whole.

@@ -17,7 +17,8 @@ Waiting RequestQueue::ViewOf(const QueuedRequest& queued) const {
   const BatchKey& key = queued.member.key;
   Waiting view{.sizes = shapes_.Flatten(key.sizes),
                .growth = key.growth,
-               .priority = queued.request.priority};
+               .priority = queued.request.priority,
+               .has_seat = queued.request.seat != nullptr};
   if (key.group && !queued.request.runs_alone()) view.group = *key.group;
   return view;
 }

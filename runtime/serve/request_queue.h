@@ -21,6 +21,7 @@ struct QueuedRequest {
   BatchMember member;
   Reply reply;
   absl::Time arrived;
+  int64_t first_row = 0;  // In its batch, once that has been merged.
 };
 
 using QueuedRequests = std::vector<std::unique_ptr<QueuedRequest>>;

@@ -50,7 +50,23 @@ int64_t RowSplitter::CountRows(const NamedValues& inputs) const {
   return 0;
 }
 
+absl::Status RowSplitter::ChooseCompany(Request& request) const {
+  if (request.overrides == nullptr || request.overrides->choose_company == nullptr ||
+      rules_.has_callees())
+    return absl::OkStatus();
+  SEAM_ASSIGN_OR_RETURN(RunOverrides company,
+                        request.overrides->choose_company(rules_, request.inputs));
+  company.on_cpu = request.overrides->on_cpu;
+  request.overrides = std::make_shared<const RunOverrides>(std::move(company));
+  return absl::OkStatus();
+}
+
 void RowSplitter::Submit(Request request, Reply reply) {
+  if (absl::Status status = CatchOutOfMemory([&] { return ChooseCompany(request); });
+      !status.ok()) {
+    reply.Send(std::move(status));
+    return;
+  }
   if (!rules_.MustSplit(CountRows(request.inputs))) {
     next_->Submit(std::move(request), std::move(reply));
     return;

@@ -29,6 +29,7 @@ class RowSplitter : public Stage {
 
   // 0 if the inputs do not say, in which case the next stage will refuse them.
   int64_t CountRows(const NamedValues& inputs) const;
+  absl::Status ChooseCompany(Request& request) const;
   void SubmitNextPart(std::unique_ptr<SplitRequest> split);
   absl::StatusOr<Request> NextPartOf(SplitRequest& split) const;
   absl::StatusOr<Response> JoinParts(SplitRequest& split) const;

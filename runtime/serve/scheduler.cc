@@ -34,7 +34,7 @@ DueRequest FindDueRequest(std::span<const Waiting> queue, bool last_batch_was_ov
 double RowVolume(const RunShapes& shapes, const Waiting& request) {
   const RunShapes::Sizes alone = shapes.Cover(request.sizes, request.growth);
   const int64_t rows = std::max<int64_t>(shapes.RowsOf(alone), 1);
-  return RunShapes::VolumeOf(alone) / static_cast<double>(rows);
+  return shapes.VolumeOf(alone) / static_cast<double>(rows);
 }
 
 // A batch that is being put together.
@@ -55,7 +55,7 @@ class Candidate {
     }
     rows_ += rows;
     useful_volume_ += static_cast<double>(rows) * row_volume;
-    volume_ = RunShapes::VolumeOf(shapes_.Cover(sizes_, first_->growth));
+    volume_ = shapes_.VolumeOf(shapes_.Cover(sizes_, first_->growth));
     return true;
   }
 
@@ -125,12 +125,32 @@ absl::Duration Scheduler::DelayBeforeChoosing(const SchedulerState& state) const
   return std::clamp((on_device - on_host) / 3, absl::ZeroDuration(), kLongestDelay);
 }
 
+absl::Duration Scheduler::Patience(const SchedulerState& state) const {
+  const double overhead = state.costs.Overhead();
+  const double fixed_share = overhead / (overhead + state.costs.last_volume());
+  if (options_.max_rows == 1 || fixed_share < 0.25) return absl::ZeroDuration();
+  return state.costs.recent_run() * fixed_share / 2;
+}
+
+bool Scheduler::ShouldAwait(std::span<const Waiting> queue, int64_t expected_rows) const {
+  if (expected_rows == 0) return false;
+  int64_t rows = expected_rows;
+  for (const Waiting& request : queue) {
+    // One that a batch has left behind may be unable to join the next too.
+    if (!request.has_seat || !request.group || request.passed_over > 0 ||
+        !request.priority.is_ordinary())
+      return false;
+    rows += shapes_.RowsOf(request.sizes);
+  }
+  return rows <= options_.max_rows;
+}
+
 bool Scheduler::ShouldRunInPlace(const Waiting& request, const SchedulerState& state) const {
   constexpr absl::Duration kCostOfWakingAThread = absl::Microseconds(50);
   if (!options_.work_follows_shapes || options_.device_calls > 0 || state.short_runs > 0)
     return false;
   // Quick runs in the past speak only for a request that is no larger.
-  const double volume = RunShapes::VolumeOf(shapes_.Cover(request.sizes, request.growth));
+  const double volume = shapes_.VolumeOf(shapes_.Cover(request.sizes, request.growth));
   return state.costs.recent_run() < kCostOfWakingAThread && volume <= state.costs.last_volume();
 }
 

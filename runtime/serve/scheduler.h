@@ -22,6 +22,7 @@ struct Waiting {
   RunShapes::Growth growth = RunShapes::Growth::kRowsAndLengths;
   Priority priority;
   int passed_over = 0;  // The batches that have started since it came.
+  bool has_seat = false;
 };
 
 // What a program is busy with, and what it has learnt.
@@ -69,12 +70,20 @@ class Scheduler {
   int FreeLanes(const SchedulerState& state) const { return options_.lanes - state.short_runs; }
 
   // The batch that wastes the least, in fixed cost and padding, for each row. The queue is in order
-  // of arrival and not empty. There is no waiting for more to come: whoever asks has a lane free.
+  // of arrival and not empty.
   BatchChoice ChooseBatch(std::span<const Waiting> queue, const SchedulerState& state) const;
 
   // How long a lane that has just become free should wait before it chooses. While the accelerator
   // has other batches that costs nothing, and by then the callers who were just answered are back.
   absl::Duration DelayBeforeChoosing(const SchedulerState& state) const;
+
+  // How long it is worth waiting for a caller with a seat to come back: half of what one more run
+  // would cost. It is zero where most of a run's cost grows with its rows.
+  absl::Duration Patience(const SchedulerState& state) const;
+
+  // Whether a free lane should wait until callers with so many rows are back. Such callers would
+  // otherwise stay in the groups that they first formed, each of which pays for a run of its own.
+  bool ShouldAwait(std::span<const Waiting> queue, int64_t expected_rows) const;
 
   // Whether a request that finds the queue empty is over sooner than another thread could wake up.
   bool ShouldRunInPlace(const Waiting& request, const SchedulerState& state) const;

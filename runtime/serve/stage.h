@@ -12,6 +12,9 @@ namespace seam {
 //   ImageDecoder -> RangeGuard -> Chain -> RowSplitter -> BatchedProgram "main"
 //                                      '-> RowSplitter -> BatchedProgram "post"
 //
+// A decoder has a PromptSplitter before its first RowSplitter. The main program sends its `call`
+// steps to a RangeGuard, a RowSplitter and a BatchedProgram for each callee.
+//
 // Stages are thread-safe. Every request must have been answered before a stage is destroyed.
 class Stage {
  public:

@@ -17,6 +17,12 @@ struct Timing {
     total += time;
   }
 
+  Timing& operator+=(const Timing& other) {
+    count += other.count;
+    total += other.total;
+    return *this;
+  }
+
   uint64_t count = 0;
   absl::Duration total;
 };
@@ -47,6 +53,19 @@ struct RequestStatistics {
 
 // Totals of one program's batches since it was loaded.
 struct BatchStatistics {
+  BatchStatistics& operator+=(const BatchStatistics& other) {
+    count += other.count;
+    rows += other.rows;
+    volume += other.volume;
+    useful_volume += other.useful_volume;
+    for (const auto& [size, phases] : other.by_rows) {
+      by_rows[size].merge += phases.merge;
+      by_rows[size].run += phases.run;
+      by_rows[size].split += phases.split;
+    }
+    return *this;
+  }
+
   uint64_t count = 0;
   uint64_t rows = 0;
   double volume = 0;         // Rows times lengths, as they were run.

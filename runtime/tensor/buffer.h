@@ -31,7 +31,8 @@ class Memory {
   // after writing and to Download before reading, and those see only to the caches.
   virtual bool addressable() const { return false; }
 
-  // Both copy as many bytes as the host's side has, at the start of the buffer.
+  // Both copy as many bytes as the host's side has, at the start of the buffer. Unless the memory
+  // is addressable, a buffer to upload to may start anywhere inside one that was allocated.
   virtual absl::Status Upload(std::span<const std::byte> from, const Buffer& to) = 0;
   virtual absl::Status Download(const Buffer& from, std::span<std::byte> to) = 0;
 };

@@ -9,7 +9,7 @@
 #include "runtime/base/status.h"
 #include "runtime/base/text.h"
 #include "runtime/base/text_proto.h"
-#include "runtime/capture/value_names.h"
+#include "runtime/bundle/value_names.h"
 
 namespace seam {
 

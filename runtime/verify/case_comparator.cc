@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "proto/reference.pb.h"
 #include "runtime/base/check.h"
-#include "runtime/capture/value_names.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/compare/noise.h"
 #include "runtime/tensor/dtype.h"
 #include "runtime/tensor/tensor.h"
@@ -65,7 +65,8 @@ Tolerance CaseComparator::DefaultToleranceOf(SlotId slot, Precision precision) c
   Tolerance tolerance = Tolerance::For(precision, spec.dtype);
   if (precision == Precision::kFloat32 || !IsFloat(spec.dtype)) return tolerance;
   const auto noise = measured_.find(spec.name);
-  if (manifest_.ProvenanceOf(slot).program == 0 && noise != measured_.end())
+  const CheckedProgram& program = manifest_.programs()[manifest_.ProvenanceOf(slot).program];
+  if (program.role != CheckedProgram::Role::kPost && noise != measured_.end())
     tolerance = ToleranceForNoise(*noise->second, precision, spec.dtype);
   const auto range = ranges_.find(manifest_.NamesOf(slot).front());
   if (tolerance.least_peak == 0 && range != ranges_.end()) {

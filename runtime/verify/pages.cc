@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -109,6 +110,8 @@ std::string SummarySection(const report::Verification& board) {
   html += "</table>";
   for (const std::string& line : DecisionLines(board))
     absl::StrAppend(&html, "<p>", EscapeXml(line), "</p>");
+  for (const std::string& line : DriftLines(board))
+    absl::StrAppend(&html, "<p>", EscapeXml(line), "</p>");
   if (!board.limits().empty())
     absl::StrAppend(&html, "<p class=note>The limits are ", EscapeXml(board.limits()), "</p>");
   return html;
@@ -180,6 +183,30 @@ std::vector<std::string> DecisionLines(const report::Verification& verification)
   for (const report::Summary& tensor : verification.summaries()) {
     if (tensor.decisions().count() > 0)
       lines.push_back(absl::StrCat("'", tensor.name(), "': ", Describe(tensor.decisions())));
+  }
+  return lines;
+}
+
+std::vector<std::string> DriftLines(const report::Verification& verification) {
+  constexpr int kMostStretches = 8;
+  constexpr size_t kMostTensors = 8;
+  std::vector<std::string> lines;
+  // The outputs come last.
+  for (const report::Summary& tensor : std::views::reverse(verification.summaries())) {
+    const auto& errors = tensor.relative_l2_by_step();
+    if (errors.size() < 2 || lines.size() == kMostTensors) continue;
+    const int length = (errors.size() + kMostStretches - 1) / kMostStretches;
+    std::vector<std::string> stretches;
+    for (int first = 0; first < errors.size(); first += length) {
+      const int end = std::min(first + length, errors.size());
+      const std::string last = end - first > 1 ? absl::StrCat("-", end - 1) : "";
+      stretches.push_back(
+          absl::StrFormat("%d%s: %.2g", first, last,
+                          *std::max_element(errors.begin() + first, errors.begin() + end)));
+    }
+    lines.insert(
+        lines.begin(),
+        absl::StrCat("'", tensor.name(), "', worst L2 by step: ", absl::StrJoin(stretches, ", ")));
   }
   return lines;
 }

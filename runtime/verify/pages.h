@@ -23,6 +23,9 @@ std::string Headline(const report::Verification& verification);
 std::vector<std::vector<std::string>> SummaryRows(const report::Verification& verification);
 // A sentence for each output that decides something.
 std::vector<std::string> DecisionLines(const report::Verification& verification);
+
+// For the last tensors of sequences, how the error moves from the first steps to the last.
+std::vector<std::string> DriftLines(const report::Verification& verification);
 // What is wrong with a case, where and why.
 std::vector<std::string> Findings(const report::Case& result);
 

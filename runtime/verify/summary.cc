@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "runtime/capture/value_names.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/compare/decisions.h"
 
 namespace seam {
 
-void Summarizer::AddTensor(const report::Tensor& tensor) {
+void Summarizer::AddTensor(const report::Tensor& tensor, bool is_of_sequence) {
   const std::string name(WithoutTrips(tensor.name()));
   const auto [position, is_new] = positions_.try_emplace(name, verification_.summaries_size());
   report::Summary& summary =
@@ -29,6 +29,13 @@ void Summarizer::AddTensor(const report::Tensor& tensor) {
       summary.compared());
   summary.set_worst_relative_l2(std::max(summary.worst_relative_l2(), tensor.relative_l2()));
   summary.set_worst_cosine(std::min(summary.worst_cosine(), tensor.cosine()));
+  const std::optional<int64_t> step = is_of_sequence ? FirstTripOf(tensor.name()) : std::nullopt;
+  if (step) {
+    auto& by_step = *summary.mutable_relative_l2_by_step();
+    const auto index = static_cast<int>(*step);
+    if (by_step.size() <= index) by_step.Resize(index + 1, 0);
+    by_step[index] = std::max(by_step[index], tensor.relative_l2());
+  }
   if (tensor.own().measured())
     summary.set_worst_own_relative_l2(
         std::max(summary.worst_own_relative_l2(), tensor.own().relative_l2()));
@@ -37,7 +44,7 @@ void Summarizer::AddTensor(const report::Tensor& tensor) {
 void Summarizer::Add(report::Case result) {
   constexpr int kCasesInDetail = 20;
   constexpr int kFailuresOfACase = 3;
-  for (const report::Tensor& tensor : result.tensors()) AddTensor(tensor);
+  for (const report::Tensor& tensor : result.tensors()) AddTensor(tensor, result.steps() > 0);
   if (keeps_details_ || verification_.cases_size() < kCasesInDetail) {
     *verification_.add_cases() = std::move(result);
     return;

@@ -18,7 +18,7 @@ class Summarizer {
   void Add(report::Case result);
 
  private:
-  void AddTensor(const report::Tensor& tensor);
+  void AddTensor(const report::Tensor& tensor, bool is_of_sequence);
 
   report::Verification& verification_;
   const bool keeps_details_;

@@ -18,8 +18,9 @@
 #include "runtime/base/status.h"
 #include "runtime/base/text.h"
 #include "runtime/bundle/image_inputs.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/capture/capture.h"
-#include "runtime/capture/value_names.h"
+#include "runtime/capture/steps.h"
 #include "runtime/kernels/copy.h"
 #include "runtime/tensor/tensor.h"
 #include "runtime/verify/batch_company.h"
@@ -100,13 +101,14 @@ class Verifier {
   absl::StatusOr<Response> RunWith(RunOverrides overrides) {
     Request request = caller_.WithInputs(case_.inputs);
     request.overrides = std::make_shared<const RunOverrides>(std::move(overrides));
-    return model_.SubmitAndWait(std::move(request));
+    return RunSteps(model_, std::move(request));
   }
 
   absl::Status Examine() {
     SEAM_RETURN_IF_ERROR(CheckTolerancesAreOfTensors());
     SEAM_RETURN_IF_ERROR(PrepareCase());
     SEAM_ASSIGN_OR_RETURN(plain_, Capture({.names = reference_names_}));
+    result_.set_steps(CountSteps(model_.interface(), case_.inputs));
     result_.set_device_steps(plain_.response.usage.device_steps);
     result_.set_fallback_steps(plain_.response.usage.fallback_steps);
     const bool compared = CompareAll();
@@ -249,8 +251,8 @@ class Verifier {
       }
       const Provenance& source = manifest_.ProvenanceOf(read);
       if (source.computed) return false;
-      // A later program's input is as right as what feeds it.
-      if (source.step.empty()) return AreRight(source.reads, {}, forced);
+      // A value that one program hands to another is as right as what feeds it.
+      if (source.step.empty()) return AreRight(source.reads, trips, forced);
       return source.reads.empty();
     });
   }
@@ -283,8 +285,10 @@ class Verifier {
   std::vector<report::Tensor> CompareOutputs(const NamedValues& outputs) const {
     std::vector<report::Tensor> compared;
     for (size_t i = 0; i < outputs.size(); ++i) {
+      // A sequence has all of them once for each step.
+      const size_t n = i % model_.interface().outputs.size();
       if (comparator_->ReferenceOf(outputs[i].name) != nullptr)
-        compared.push_back(comparator_->CompareOutput(i, outputs[i]));
+        compared.push_back(comparator_->CompareOutput(n, outputs[i]));
     }
     return compared;
   }
@@ -302,7 +306,7 @@ class Verifier {
       for (const LayoutFault& fault : LayoutFaultsOf(*image)) {
         NamedValues inputs = case_.inputs;
         inputs[i].value = fault.tensor;
-        const absl::StatusOr<Response> response = model_.SubmitAndWait(caller_.WithInputs(inputs));
+        const absl::StatusOr<Response> response = RunSteps(model_, caller_.WithInputs(inputs));
         if (!response.ok() || !OutputsPass(response->outputs)) continue;
         result_.set_cause(absl::StrCat("input '", inputs[i].name, "' has ", fault.cause));
         return absl::OkStatus();
@@ -322,7 +326,7 @@ class Verifier {
       return;
     if (OutputsPass(plain_.response.outputs)) return;
     const absl::StatusOr<Response> in_float =
-        model_.SubmitAndWait(OnCpuOnly(caller_.WithInputs(case_.inputs)));
+        RunSteps(model_, OnCpuOnly(caller_.WithInputs(case_.inputs)));
     if (!in_float.ok() || OutputsPass(in_float->outputs)) return;
     const auto agrees = [&](const NamedValue& output) {
       const Tolerance tolerance = Tolerance::For(model_.device().precision, DTypeOf(output.value));
@@ -338,10 +342,15 @@ class Verifier {
   }
 
   void ReportUnchecked() {
+    std::set<std::string> unchecked;
     for (const NamedValue& output : plain_.response.outputs) {
-      if (comparator_->ReferenceOf(output.name) == nullptr)
-        result_.add_not_checked(absl::StrCat("output '", output.name, "', which has no reference"));
+      const std::string name(result_.steps() > 0 ? WithoutTrips(output.name) : output.name);
+      // A sequence's state shows in its other outputs.
+      const bool is_carried = result_.steps() > 0 && model_.interface().IsStateOutput(name);
+      if (comparator_->ReferenceOf(output.name) == nullptr && !is_carried) unchecked.insert(name);
     }
+    for (const std::string& name : unchecked)
+      result_.add_not_checked(absl::StrCat("output '", name, "', which has no reference"));
     if (result_.device() != "cpu" && result_.device_steps() == 0)
       result_.add_not_checked("on the device, because every step ran on the CPU");
   }
@@ -372,14 +381,7 @@ class Verifier {
   }
 
   absl::Status CheckInBatch() {
-    const Interface& batched = model_.rules().interface();
-    NamedValues inputs = case_.inputs;
-    std::erase_if(inputs, [&](const NamedValue& input) {
-      return std::ranges::count(batched.inputs, input.name, &ValueSpec::name) == 0;
-    });
-    SEAM_RETURN_IF_ERROR(DecodeImageInputs(batched, inputs).status());
-    SEAM_ASSIGN_OR_RETURN(RunOverrides company, WorstCompanyFor(model_.rules(), std::move(inputs)));
-    SEAM_ASSIGN_OR_RETURN(const Response response, RunWith(std::move(company)));
+    SEAM_ASSIGN_OR_RETURN(const Response response, RunWith({.choose_company = WorstCompanyFor}));
     const BatchUsage& alone = plain_.response.usage;
     if (response.usage.rows == alone.rows && response.usage.volume == alone.volume) {
       result_.add_not_checked("in a batch, because this case would always run alone as it is");

@@ -188,6 +188,10 @@ void AddCuttingFlags(CLI::App& command, PackArguments& arguments) {
             "Buckets as atc spells them, such as 'ids:1~8,16~128'");
   AddParsed(command, "--fix", ParseFixed, options.fixed, "NAME=VALUE",
             "Make an input a constant, as in sr=16000, or a size exact, as in 'input[1]=576'");
+  AddParsed(command, "--state", ParseState, options, "OUTPUT=INPUT",
+            "In a sequence, this output is the next request's input. A * stands for any text");
+  command.add_flag("--generate", arguments.generates,
+                   "MODEL is a folder from optimum: build the greedy loop around its decoder");
   AddPath(command, "--samples", options.samples,
           "Real inputs, to calibrate on, check with and take buckets from", "DIR");
   AddParsed(command, "--pad", ParsePadValue, options.accepted_padding, "AXIS=VALUE",
@@ -322,6 +326,9 @@ void AddServeFlags(CLI::App& command, DaemonOptions& options) {
             "Requests waiting for one model");
   AddMegabytes(command, "--max-queued-mb", options.engine.queue_limits.bytes, "Their size");
   AddNumber(command, "--max-streams", options.max_streams, 1, 1e6, "Streams of requests");
+  AddNumber(command, "--max-sequences", options.sequences.sequences, 1, 1e6, "Open sequences");
+  AddSeconds(command, "--sequence-timeout", options.sequences.idle,
+             "Seconds after which an idle sequence expires");
   AddNumber(command, "--max-connections", options.max_connections, 1, 1e6, "Connections at once");
   AddMegabytes(command, "--max-memory-mb", options.max_memory,
                "The budget for all models, requests, runs and replies");

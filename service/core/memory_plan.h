@@ -23,6 +23,7 @@ struct MemoryPlan {
         requests(std::make_shared<MemoryBudget>(work->limit() / 2, work)),
         max_message(std::min(message_limit, budget / 6)),
         max_queued(budget / 4),
+        max_state(budget / 4),
         max_unsent(std::min(budget / 16, int64_t{64} << 20)) {}
 
   int64_t total;
@@ -36,6 +37,7 @@ struct MemoryPlan {
   // A message is held twice while its tensors are decoded, and both must fit `requests`.
   int64_t max_message;
   int64_t max_queued;  // For one model, so that another's requests still find room.
+  int64_t max_state;   // Of all sequences. It is a part of `work`.
   int64_t max_unsent;  // Of one stream's replies.
 };
 

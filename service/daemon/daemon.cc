@@ -150,7 +150,12 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   if (!options.metrics.empty()) {
     SEAM_ASSIGN_OR_RETURN(exporter, ExportMetrics(options.metrics, *repository, memory, access));
   }
-  Backend backend{*engine, *repository, access, memory, {options.max_streams, "streams"}};
+  SequenceLimits sequence_limits = options.sequences;
+  sequence_limits.bytes = memory.max_state;
+  sequence_limits.memory = memory.work;
+  SequenceTable sequences(sequence_limits, Clock::Steady());
+  Backend backend{*engine, *repository, sequences,
+                  access,  memory,      {options.max_streams, "streams"}};
   return Serve(options, backend);
 }
 

@@ -6,6 +6,7 @@
 
 #include "service/core/engine.h"
 #include "service/core/memory_plan.h"
+#include "service/core/sequence_table.h"
 #include "service/grpc/access.h"
 
 namespace seam {
@@ -14,6 +15,7 @@ struct DaemonOptions {
   std::vector<Path> models;
   std::string listen = "127.0.0.1:8001";  // Port 0 takes a free one, which the log names.
   EngineOptions engine;
+  SequenceLimits sequences;
   std::string metrics;  // HOST:PORT, or empty for none.
   Credentials credentials;
   bool allow_anonymous = false;

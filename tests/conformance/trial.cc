@@ -83,7 +83,7 @@ absl::Status Trial::WriteBundle(const Subject& subject, const Path& folder) cons
 
 absl::Status Trial::ListFiles(Bundle bundle) {
   std::map<std::string, manifest::Variant> files;
-  ForEachStep(*bundle.manifest().mutable_steps(), [&](const manifest::Step& step) {
+  ForEachStep(bundle.manifest(), [&](const manifest::Step& step) {
     for (const manifest::Variant& variant : step.device().variants())
       files[variant.file()] = variant;
   });

@@ -28,6 +28,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 FLAGS = set(
     """framework model output soc_version input_shape input_format dynamic_dims dynamic_batch_size
@@ -139,14 +140,22 @@ def run_on_ones(model, shapes):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(probe.SerializeToString(), options)
     constants = {c.name: onnx.numpy_helper.to_array(c) for c in model.graph.initializer}
-    for one in shapes:
+
+    def run(one, fill):
         feed = {
-            v.name: np.ones(
-                one[v.name], helper.tensor_dtype_to_np_dtype(v.type.tensor_type.elem_type)
+            v.name: np.full(
+                one[v.name], fill, helper.tensor_dtype_to_np_dtype(v.type.tensor_type.elem_type)
             )
             for v in model.graph.input
         }
-        yield constants | feed | dict(zip(names, session.run(names, feed), strict=True))
+        return constants | feed | dict(zip(names, session.run(names, feed), strict=True))
+
+    for one in shapes:
+        try:
+            yield run(one, 1)
+        except (runtime_errors.Fail, runtime_errors.InvalidArgument):
+            # The values are made up, and an index into an axis of size 1 has to be 0.
+            yield run(one, 0)
 
 
 class Rewriter:

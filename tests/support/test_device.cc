@@ -142,7 +142,7 @@ absl::Status TestDevice::Download(const Buffer& from, std::span<std::byte> to) {
 }
 
 Bundle TestBoard::Convert(Bundle bundle) const {
-  ForEachStep(*bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
+  ForEachStep(bundle.manifest(), [&](manifest::Step& step) {
     for (int i = 0; i < step.device().variants_size(); ++i) {
       manifest::Variant& variant = *step.mutable_device()->mutable_variants(i);
       variant.set_file(absl::StrCat(step.name(), "_", i, ".test"));

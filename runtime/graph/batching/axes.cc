@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "runtime/graph/batching/axis_links.h"
 
 namespace seam {
@@ -69,6 +70,42 @@ bool ComputesValue(const WorkingGraph& working, const std::string& name) {
   return found;
 }
 
+bool IsCarriedSize(const WorkingGraph& working, const std::string& spelling) {
+  for (const Node& node : working.graph().node()) {
+    if (!IsOp(node, {"Loop"})) continue;
+    for (const auto& input : Subgraphs(node).front()->input()) {
+      const std::optional<TensorPosition> place = TensorPosition::Parse(spelling);
+      const auto& dims = input.type().tensor_type().shape().dim();
+      if ((place && place->tensor == working.OriginalValue(input.name())) ||
+          std::ranges::count(dims, spelling, &onnx::TensorShapeProto::Dimension::dim_param) > 0)
+        return true;
+    }
+  }
+  return false;
+}
+
+// The sizes that the inputs name as sums of their other axes.
+std::map<std::string, DimExpr> SumsOfAxes(const Graph& graph) {
+  std::set<std::string, std::less<>> names;
+  for (const auto& input : graph.input()) {
+    for (const auto& dim : input.type().tensor_type().shape().dim()) names.insert(dim.dim_param());
+  }
+  std::map<std::string, DimExpr> sums;
+  for (const std::string& name : names) {
+    const std::vector<std::string> terms = absl::StrSplit(name, '+');
+    DimExpr sum = 0;
+    size_t known_terms = 0;
+    for (const std::string& term : terms) {
+      const std::string axis(absl::StripAsciiWhitespace(term));
+      if (!names.contains(axis) || IsPlaceholder(axis) || IsAnonymous(axis)) continue;
+      sum = sum + DimExpr::Axis(AxisName(axis));
+      ++known_terms;
+    }
+    if (terms.size() > 1 && known_terms == terms.size()) sums[name] = sum;
+  }
+  return sums;
+}
+
 bool ShareAnInput(const Graph& graph, const std::string& a, const std::string& b) {
   return std::ranges::any_of(graph.input(), [&](const auto& input) {
     const auto& dims = input.type().tensor_type().shape().dim();
@@ -86,7 +123,7 @@ absl::StatusOr<Axes> Axes::Name(WorkingGraph& working, const PackOptions& option
                                                  Setting::kInputShapes));
   }
   Axes axes;
-  axes.Collect(working.graph());
+  axes.Collect(working);
   for (const auto& [name, buckets] : options.input_shapes) {
     SEAM_RETURN_IF_ERROR(
         Annotate(axes.AddInputBuckets(*inputs[name], buckets), Setting::kInputShapes));
@@ -103,7 +140,29 @@ absl::StatusOr<Axes> Axes::Name(WorkingGraph& working, const PackOptions& option
   return axes;
 }
 
-void Axes::Collect(Graph& graph) {
+Axes Axes::OfPart(WorkingGraph& working, const Buckets& buckets) {
+  Axes axes;
+  working.analysis_options.derived_sizes.clear();
+  for (auto& input : *working.graph().mutable_input()) {
+    for (auto& dim : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+      if (!dim.has_dim_param()) continue;
+      const DimExpr size = DimExpr::Parse(dim.dim_param()).value();
+      const std::optional<std::string> axis = size.AsAxis();
+      if (!axis) {
+        working.analysis_options.derived_sizes[dim.dim_param()] = size;
+        continue;
+      }
+      dim.set_dim_param(*axis);
+      if (std::ranges::count(axes.names_, *axis) == 0) axes.names_.push_back(*axis);
+      if (buckets.contains(*axis)) axes.buckets_[*axis] = buckets.at(*axis);
+    }
+  }
+  return axes;
+}
+
+void Axes::Collect(WorkingGraph& working) {
+  Graph& graph = working.graph();
+  working.analysis_options.derived_sizes = SumsOfAxes(graph);
   const std::set<std::string> row_names = RowNames(graph);
   for (auto& input : *graph.mutable_input()) {
     if (!input.type().tensor_type().has_shape()) continue;
@@ -111,6 +170,12 @@ void Axes::Collect(Graph& graph) {
     for (auto& dim : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
       const std::string positional = PositionalName(input.name(), position++);
       if (dim.has_dim_value() && dim.dim_value() >= 0) continue;
+      if (working.analysis_options.derived_sizes.contains(dim.dim_param())) {
+        // Its buckets follow from those of its terms.
+        spellings_.try_emplace(positional);
+        spellings_.try_emplace(dim.dim_param());
+        continue;
+      }
       const std::string given = IsPlaceholder(dim.dim_param()) ? positional : dim.dim_param();
       std::string axis = AxisName(given);
       if (spellings_.contains(given) && !row_names.contains(given)) {
@@ -143,6 +208,10 @@ absl::Status Axes::AddBuckets(const std::string& spelling, const std::vector<int
     MergeBuckets(sizes, inner_buckets_[spelling]);
     return absl::OkStatus();
   }
+  if (!spellings_.contains(spelling) && IsCarriedSize(working, spelling)) {
+    MergeBuckets(sizes, carried_buckets_[spelling]);
+    return absl::OkStatus();
+  }
   SEAM_ASSIGN_OR_RETURN(const AxisSet axes, Find(spelling));
   for (const std::string& axis : axes) MergeBuckets(sizes, buckets_[axis]);
   return absl::OkStatus();
@@ -157,7 +226,8 @@ absl::Status Axes::AddInputBuckets(const onnx::ValueInfoProto& input, const Inpu
   for (int i = 0; i < dims.size(); ++i) {
     if (buckets[i].empty()) continue;
     if (dims[i].has_dim_param()) {
-      MergeBuckets(buckets[i], buckets_[dims[i].dim_param()]);
+      if (std::ranges::count(names_, dims[i].dim_param()) > 0)
+        MergeBuckets(buckets[i], buckets_[dims[i].dim_param()]);
     } else if (buckets[i] != std::vector{dims[i].dim_value()}) {
       return InvalidArgument("the model fixes ", PositionalName(input.name(), i), " at ",
                              dims[i].dim_value(), ", so it cannot be ",

@@ -18,8 +18,13 @@ class Axes {
  public:
   // Gives every variable axis of the inputs a name: its own, or "input[position]". Axes without a
   // real name become one if the graph needs them equal, or pairs them and they have equal buckets.
-  // Axes that only share a name stay apart if the graph lets them differ.
+  // Axes that only share a name stay apart if the graph lets them differ. A size that is named as a
+  // sum of axes, such as "past + new", is no axis of its own.
   static absl::StatusOr<Axes> Name(WorkingGraph& working, const PackOptions& options);
+
+  // Those of a model that Seam has cut out of another, whose inputs state their sizes as a manifest
+  // does. Each gets its entry in `buckets`.
+  static Axes OfPart(WorkingGraph& working, const Buckets& buckets);
 
   // The axes that a user means by a name, or by "input[position]".
   absl::StatusOr<AxisSet> Find(absl::string_view spelling) const;
@@ -34,8 +39,11 @@ class Axes {
   // The buckets that the user gave sizes inside the model, by their spelling.
   const Buckets& inner_buckets() const { return inner_buckets_; }
 
+  // The same for the values that loops carry, as "VALUE[POSITION]" or by the name of the size.
+  const Buckets& carried_buckets() const { return carried_buckets_; }
+
  private:
-  void Collect(Graph& graph);
+  void Collect(WorkingGraph& working);
   absl::Status AddBuckets(const std::string& spelling, const std::vector<int64_t>& sizes,
                           const WorkingGraph& working);
   absl::Status AddInputBuckets(const onnx::ValueInfoProto& input, const InputBuckets& buckets);
@@ -49,6 +57,7 @@ class Axes {
   std::map<std::string, std::string> namesakes_;
   Buckets buckets_;
   Buckets inner_buckets_;
+  Buckets carried_buckets_;
 };
 
 // Whether the model's author called it the batch. That proves nothing, but settles a choice.

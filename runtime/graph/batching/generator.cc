@@ -26,7 +26,7 @@ NamedValues InputGenerator::Generate(const AxisSizes& sizes) {
 Tensor InputGenerator::Make(const ValueSpec& spec, const Shape& shape) {
   if (spec.default_value) return *spec.default_value;
   std::vector<double> numbers(ElementCount(shape));
-  const bool varies = std::ranges::count(spec.StaticShape(), -1) > 0;
+  const bool varies = shape.size() > 1 && std::ranges::count(spec.StaticShape(), -1) > 0;
   for (double& number : numbers) {
     if (masks_.contains(spec.name)) {
       number = static_cast<double>(Between(0, 1));

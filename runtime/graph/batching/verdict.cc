@@ -175,8 +175,12 @@ absl::StatusOr<manifest::Batching> DecideMerging(const WorkingGraph& working,
     return batching;
   }
   std::vector<std::string> candidates = axes;
-  if (std::ranges::any_of(candidates, IsNamedLikeBatch))
+  if (working.only_row_axis) {
+    std::erase_if(candidates,
+                  [&](const std::string& axis) { return axis != working.only_row_axis; });
+  } else if (std::ranges::any_of(candidates, IsNamedLikeBatch)) {
     std::erase_if(candidates, std::not_fn(IsNamedLikeBatch));
+  }
   std::erase_if(candidates, [&](const std::string& axis) { return accepted.contains(axis); });
   ChooseRowAxis(working, analysis, interface, std::move(candidates), batching);
   for (const auto& [axis, value] : accepted)

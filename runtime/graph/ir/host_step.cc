@@ -7,6 +7,9 @@ constexpr char kHostStepDomain[] = "seam.host";
 
 const char* OperatorOf(const manifest::Step& step) {
   if (step.has_supply()) return "Supply";
+  if (step.has_call()) return "Call";
+  if (step.has_append()) return "Append";
+  if (step.has_shape_of()) return "ShapeOf";
   return step.has_unpad() ? "Unpad" : "Repad";
 }
 
@@ -29,9 +32,13 @@ std::optional<manifest::Step> ReadHostStep(const Node& node) {
   return step;
 }
 
-const manifest::ValueInfo& OutputOf(const manifest::Step& step) {
-  if (step.has_supply()) return step.supply().output();
-  return step.has_unpad() ? step.unpad().output() : step.repad().output();
+std::vector<const manifest::ValueInfo*> OutputsOf(const manifest::Step& step) {
+  if (step.has_supply()) return {&step.supply().output()};
+  if (step.has_unpad()) return {&step.unpad().output()};
+  if (step.has_repad()) return {&step.repad().output()};
+  if (step.has_append()) return {&step.append().output()};
+  if (step.has_shape_of()) return {&step.shape_of().output()};
+  return {step.call().outputs().pointer_begin(), step.call().outputs().pointer_end()};
 }
 
 }  // namespace seam

@@ -1,5 +1,6 @@
-// Nodes that stand for a manifest's `supply`, `unpad` and `repad` steps. They belong to no ONNX
-// domain, and never reach a segment's graph.
+// Nodes that stand for the steps that the executor carries out itself: `supply`, `unpad`, `repad`,
+// `call`, `append` and `shape_of`. They belong to no ONNX domain, and never reach a segment's
+// graph.
 #ifndef SEAM_RUNTIME_GRAPH_IR_HOST_STEP_H_
 #define SEAM_RUNTIME_GRAPH_IR_HOST_STEP_H_
 
@@ -12,8 +13,9 @@
 
 namespace seam {
 
-// Adds a node for `step`, whose output has a type and a shape but no name yet, and returns the name
-// of its result. A `supply` step's inputs only make it wait for the steps that give them.
+// Adds a node for `step`, whose outputs have types and shapes but no names yet, and returns the
+// name of its one result. The node of a `call` step is given its results' names afterwards. A
+// `supply` step's inputs only make it wait for the steps that give them.
 std::string AddHostStep(Builder& builder, const manifest::Step& step,
                         const std::vector<std::string>& inputs);
 
@@ -22,7 +24,7 @@ bool IsHostStep(const Node& node);
 // Empty for any other node.
 std::optional<manifest::Step> ReadHostStep(const Node& node);
 
-const manifest::ValueInfo& OutputOf(const manifest::Step& step);
+std::vector<const manifest::ValueInfo*> OutputsOf(const manifest::Step& step);
 
 }  // namespace seam
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -22,6 +23,8 @@ struct OmittedRewrites {
   bool operator_rewrites = false;
   bool expansions = false;     // See ExpandOperators and the passes beside it.
   bool float_weights = false;  // A quantised or 16-bit model is left as it is.
+  bool outlining = false;      // The model stays one program.
+  bool pieces = false;         // A long prompt is not split.
 };
 
 // The buckets of each of one input's axes, in order. An empty list leaves that axis as it is.
@@ -39,6 +42,12 @@ struct PackOptions {
   std::map<std::string, double> accepted_padding;
   Path samples;
   bool oversize_on_cpu = false;
+  AxisSet never_empty_axes;
+
+  // Each output that becomes an input of a sequence's next request, and that input. Both may have
+  // one '*', which stands for the same text.
+  std::vector<std::pair<std::string, std::string>> states;
+  bool outlines_any_loop = false;  // Even one whose trips are too short to gain by merging.
 
   std::vector<std::string> on_cpu;  // Nodes or operators.
   std::vector<std::string> cuts;    // Tensors.

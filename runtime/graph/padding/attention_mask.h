@@ -45,6 +45,9 @@ class MaskFinder {
   }
   std::optional<double> ScalarConstant(const std::string& name) const;
 
+  // The mask constant that has gone into the value, if any.
+  std::optional<double> ConstantIn(const std::string& name) const;
+
   // Whether the tensor holds whole numbers, as 1 - Cast(mask) does.
   bool IsWhole(const std::string& name) const;
 
@@ -65,8 +68,6 @@ class MaskFinder {
     double constant;
   };
 
-  // The mask constant that has gone into the value, if any.
-  std::optional<double> ConstantIn(const std::string& name) const;
   std::optional<double> ConstantBroughtBy(const Node& node) const;
   std::optional<AttentionMask> Peel(const std::string& logits) const;
   void AddInputsBehind(const std::string& name, std::set<std::string>& inputs) const;

@@ -369,6 +369,11 @@ PaddingRewriter::PaddingRewriter(const WorkingGraph& working, const Analysis& an
     const bool is_wide_float =
         inferred.dtype == DType::kFloat32 || inferred.dtype == DType::kFloat64;
     if (!inferred.IsTensor() || !(is_mask || is_wide_float)) continue;
+    if (working.resident_inputs.contains(input.name())) {
+      // To check it would be to read all of it on every trip. In int8 it is finite anyway.
+      if (precision == Precision::kInt8) assumptions.inputs[input.name()] = Interval::Ordinary();
+      continue;
+    }
     assumptions.inputs[input.name()] = is_mask ? Interval::Between(0, 1) : Interval::Ordinary();
     manifest::InputBounds& bounds = input_bounds_.emplace_back();
     bounds.set_input(input.name());

@@ -40,6 +40,10 @@ absl::StatusOr<Placement> Placement::Create(const WorkingGraph& working, const A
                               std::ranges::any_of(working.graph().node(), [&](const Node& node) {
                                 return IsControlFlow(node, working.opset());
                               });
+  // To rebuild a size, a segment might take in a whole cache for its shape alone.
+  ForEachNode(working.graph(), [&](const Node& node) {
+    if (ReadHostStep(node).value_or(manifest::Step()).has_call()) placement.rebuilds_sizes_ = false;
+  });
   if (!options.target->is_cpu())
     placement.exact_nodes_ = NodesThatComputeIndices(working, analysis);
   placement.PlaceGraph(working.graph());

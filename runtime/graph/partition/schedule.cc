@@ -97,7 +97,9 @@ class Scheduler {
     for (size_t i = 0; i < tasks_.size(); ++i) {
       Task& task = tasks_[i];
       // What the host supplies comes before everything else, so that it splits no CPU stage.
-      if (IsHostStep(*task.placed->node) && task.placed->node->input().empty()) {
+      const Node& node = *task.placed->node;
+      const bool reads_only_a_shape = node.op_type() == "ShapeOf" && task.after.empty();
+      if (IsHostStep(node) && (node.input().empty() || reads_only_a_shape)) {
         task.time = {.turn = -1};
         continue;
       }

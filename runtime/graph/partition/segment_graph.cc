@@ -94,7 +94,8 @@ class SegmentWriter {
   // Takes in one of the model's inputs, for its shape alone.
   void ImportAxis(const std::string& axis) {
     AddInput(std::ranges::find_if(working_.graph().input(), [&](const auto& input) {
-               return InferredOf(input.name()).ShapeAxes().contains(axis);
+               const Extents shape = InferredOf(input.name()).shape.value_or(Extents());
+               return std::ranges::count(shape, DimExpr::Axis(axis), &Extent::size) > 0;
              })->name());
   }
 

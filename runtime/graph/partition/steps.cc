@@ -55,14 +55,14 @@ void LimitToTable(const Lookup& lookup, manifest::ValueInfo& indices) {
 class StepWriter {
  public:
   StepWriter(Placement& placement, bool keep_crumbs, Bundle& bundle, report::Plan& plan,
-             std::map<std::string, std::string>& inside)
+             StepLedger& ledger)
       : placement_(placement),
         working_(placement.working()),
         analysis_(placement.analysis()),
         keep_crumbs_(keep_crumbs),
         bundle_(bundle),
         plan_(plan),
-        inside_(inside) {
+        ledger_(ledger) {
     for (const Hazard& hazard : analysis_.hazards) {
       if (hazard.kind != Hazard::Kind::kPositional) unpaddable_[hazard.node].insert(hazard.axis);
     }
@@ -96,7 +96,7 @@ class StepWriter {
     if (inferred.sizes) {
       for (const DimExpr& size : *inferred.sizes) constant.add_sizes(size.ToString());
     } else {
-      constant.set_file(absl::StrCat("constant_", constants_.size(), ".pb"));
+      constant.set_file(absl::StrCat("constant_", ++ledger_.constants, ".pb"));
       bundle_.AddFile(constant.file(), inferred.constant->SerializeAsString());
     }
     return name;
@@ -119,7 +119,7 @@ class StepWriter {
       }
       report::Plan::Step& entry = *planned.Add();
       entry.set_kind(KindOf(stage));
-      step.set_name(absl::StrCat(entry.kind(), "_", step_count_++));
+      step.set_name(absl::StrCat(entry.kind(), "_", ledger_.steps++));
       entry.set_name(step.name());
       SEAM_RETURN_IF_ERROR(stage.place == Place::kHost ? WriteControlFlow(first, step, entry)
                                                        : WriteSegment(stage, step, entry));
@@ -132,11 +132,12 @@ class StepWriter {
                              RepeatedOf<report::Plan::Step>& planned) {
     step = Present(ReadHostStep(node));
     if (step.has_supply()) {
-      step.set_name(absl::StrCat("supply_", supply_count_++));
+      step.set_name(absl::StrCat("supply_", ledger_.unlisted_steps++));
       step.mutable_supply()->clear_output();
       return Describe(node.output(0), *step.mutable_supply()->mutable_output());
     }
-    step.set_name(absl::StrCat(absl::AsciiStrToLower(node.op_type()), "_", step_count_++));
+    if (!step.has_unpad() && !step.has_repad()) return WriteStepOfCaller(node, step, planned);
+    step.set_name(absl::StrCat(absl::AsciiStrToLower(node.op_type()), "_", ledger_.steps++));
     report::Plan::Step& entry = *planned.Add();
     entry.set_kind("cpu");
     entry.set_name(step.name());
@@ -147,6 +148,34 @@ class StepWriter {
     SEAM_ASSIGN_OR_RETURN(*reframe.mutable_input(), OnHost(node.input(0)));
     reframe.clear_output();
     return Describe(node.output(0), *reframe.mutable_output());
+  }
+
+  absl::Status WriteStepOfCaller(const Node& node, manifest::Step& step,
+                                 RepeatedOf<report::Plan::Step>& planned) {
+    step.set_name(
+        absl::StrCat(absl::AsciiStrToLower(node.op_type()), "_", ledger_.unlisted_steps++));
+    std::vector<std::string> inputs;
+    for (const std::string& input : node.input()) {
+      SEAM_ASSIGN_OR_RETURN(inputs.emplace_back(), OnHost(input));
+    }
+    RepeatedOf<manifest::ValueInfo> outputs;
+    for (const std::string& output : node.output())
+      SEAM_RETURN_IF_ERROR(Describe(output, *outputs.Add()));
+    if (step.has_append()) {
+      step.mutable_append()->set_input(inputs[0]);
+      step.mutable_append()->set_addition(inputs[1]);
+      *step.mutable_append()->mutable_output() = outputs[0];
+    } else if (step.has_shape_of()) {
+      step.mutable_shape_of()->set_input(inputs[0]);
+      *step.mutable_shape_of()->mutable_output() = outputs[0];
+    } else {
+      step.mutable_call()->mutable_inputs()->Add(inputs.begin(), inputs.end());
+      *step.mutable_call()->mutable_outputs() = outputs;
+      report::Plan::Step& entry = *planned.Add();
+      entry.set_kind("call");
+      entry.set_name(step.call().callee());
+    }
+    return absl::OkStatus();
   }
 
   absl::Status WriteSegment(const NodeGroup& stage, manifest::Step& step,
@@ -170,7 +199,7 @@ class StepWriter {
     }
     for (const Placed* placed : stage.nodes) {
       Report(*placed, entry);
-      for (const std::string& output : placed->node->output()) inside_[output] = step.name();
+      for (const std::string& output : placed->node->output()) ledger_.inside[output] = step.name();
     }
     if (on_device) {
       GuardIndices(graph, segment);
@@ -309,21 +338,19 @@ class StepWriter {
   const bool keep_crumbs_;
   Bundle& bundle_;
   report::Plan& plan_;
-  std::map<std::string, std::string>& inside_;
+  StepLedger& ledger_;
   std::map<std::string, AxisSet> unpaddable_;  // Both by node.
   std::map<std::string, const Lookup*> lookups_;
   std::set<std::string> constants_;
   std::vector<DeviceStep> device_steps_;
-  int step_count_ = 0;
-  int supply_count_ = 0;
 };
 
 }  // namespace
 
 absl::StatusOr<std::vector<DeviceStep>> WriteSteps(Placement& placement, bool keep_crumbs,
                                                    Bundle& bundle, report::Plan& plan,
-                                                   std::map<std::string, std::string>& inside) {
-  return StepWriter(placement, keep_crumbs, bundle, plan, inside).Write();
+                                                   StepLedger& ledger) {
+  return StepWriter(placement, keep_crumbs, bundle, plan, ledger).Write();
 }
 
 absl::Status WriteInterface(const WorkingGraph& working, const Analysis& analysis,
@@ -331,6 +358,7 @@ absl::Status WriteInterface(const WorkingGraph& working, const Analysis& analysi
   for (const auto& input : working.graph().input()) {
     manifest::ValueInfo& info = *manifest.add_inputs();
     SEAM_RETURN_IF_ERROR(DescribeValue(working, analysis, input.name(), info));
+    info.set_resident(working.resident_inputs.contains(input.name()));
     // A body may never run, so its lookups are no reason to refuse a request.
     for (const Lookup& lookup : analysis.lookups) {
       if (lookup.origin == input.name() && !lookup.nested) LimitToTable(lookup, info);

@@ -19,11 +19,21 @@ struct DeviceStep {
   std::vector<const Node*> nodes;
 };
 
-// Writes the model's interface, constants, steps and their graphs into `bundle`, and their
-// description into `plan`. `inside` gets each value that a segment computes, with the step's name.
+// What the programs of one bundle have in common as they are written.
+struct StepLedger {
+  // These keep the names of their steps and files apart.
+  int steps = 0;
+  int unlisted_steps = 0;
+  int constants = 0;
+  // Each value that a segment computes, with the step's name.
+  std::map<std::string, std::string> inside;
+};
+
+// Writes the model's constants, steps and their graphs into `bundle`, and their description into
+// `plan`. There a `call` step has the kind "call", and its callee's name.
 absl::StatusOr<std::vector<DeviceStep>> WriteSteps(Placement& placement, bool keep_crumbs,
                                                    Bundle& bundle, report::Plan& plan,
-                                                   std::map<std::string, std::string>& inside);
+                                                   StepLedger& ledger);
 
 // The model's inputs and outputs alone.
 absl::Status WriteInterface(const WorkingGraph& working, const Analysis& analysis,

@@ -2,6 +2,7 @@
 #define SEAM_RUNTIME_GRAPH_PASSES_WORKING_GRAPH_H_
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -36,6 +37,9 @@ struct WorkingGraph {
   std::vector<report::Plan::Layer> rewrites;
   std::map<std::string, std::string> cpu_nodes;  // Those that must run on the CPU, and why.
   std::set<std::string> padding_values;          // Added for the padding, and changing with it.
+  std::optional<std::string> only_row_axis;      // No other is considered. It may be empty.
+  AxisSet growing_axes;                          // See manifest::Axis::grows.
+  std::set<std::string> resident_inputs;         // See manifest::ValueInfo::resident.
   int replacements = 0;      // How many nodes ReplaceNodes has replaced. It numbers the new names.
   AxisSet limits_relied_on;  // By any analysis so far.
 };

@@ -65,7 +65,7 @@ class Analyzer {
 
   void Visit(const Node& node) {
     if (const std::optional<manifest::Step> step = ReadHostStep(node)) {
-      VisitHostStep(node, OutputOf(*step));
+      VisitHostStep(node, *step);
       return;
     }
     std::optional<std::vector<InferredType>> outputs = ByRule(node);
@@ -92,10 +92,13 @@ class Analyzer {
   }
 
  private:
-  void VisitHostStep(const Node& node, const manifest::ValueInfo& output) {
-    InferredType inferred{.dtype = DTypeFromName(output.type())};
-    Declare(ReadShape(output), inferred);
-    Define(node.output(0), std::move(inferred));
+  void VisitHostStep(const Node& node, const manifest::Step& step) {
+    const std::vector<const manifest::ValueInfo*> outputs = OutputsOf(step);
+    for (int i = 0; i < node.output_size(); ++i) {
+      InferredType inferred{.dtype = DTypeFromName(outputs[i]->type())};
+      Declare(ReadShape(*outputs[i]), inferred);
+      Define(node.output(i), std::move(inferred));
+    }
   }
 
   void Declare(const PartialShape& shape, InferredType& inferred) {
@@ -213,13 +216,18 @@ class Analyzer {
   int depth_ = 0;
 };
 
-InferredType DeclaredInput(const onnx::ValueInfoProto& input) {
+InferredType DeclaredInput(const onnx::ValueInfoProto& input, const AnalysisOptions& options) {
   InferredType inferred = InferredType::OfType(input.type());
   if (!input.type().tensor_type().has_shape()) return inferred;
   inferred.shape.emplace();
   for (const auto& dim : input.type().tensor_type().shape().dim()) {
-    inferred.shape->emplace_back(dim.has_dim_value() ? dim.dim_value()
-                                                     : DimExpr::Axis(dim.dim_param()));
+    if (dim.has_dim_value()) {
+      inferred.shape->emplace_back(dim.dim_value());
+    } else if (options.derived_sizes.contains(dim.dim_param())) {
+      inferred.shape->emplace_back(options.derived_sizes.at(dim.dim_param()));
+    } else {
+      inferred.shape->emplace_back(DimExpr::Axis(dim.dim_param()));
+    }
   }
   return inferred;
 }
@@ -230,7 +238,7 @@ Analysis Analysis::OfModel(const onnx::ModelProto& model, const AnalysisOptions&
   Analysis analysis{.options = options, .least = options.least};
   std::vector<InferredType> inputs;
   for (const auto& input : model.graph().input()) {
-    inputs.push_back(DeclaredInput(input));
+    inputs.push_back(DeclaredInput(input, options));
     analysis.inputs.insert(input.name());
     analysis.input_axes.merge(inputs.back().ShapeAxes());
   }

@@ -57,6 +57,8 @@ struct AnalysisOptions {
   AxisSizes limits;       // The largest size of those axes that have one.
   AxisSizes least;        // See Analysis::least.
   int64_t max_folded_elements = InferredType::kMaxSizes;
+  // The inputs' sizes that follow from their other axes, by the text that the inputs have for them.
+  std::map<std::string, DimExpr> derived_sizes;
   // Extents that the caller knows better than the rules do, by value.
   std::map<std::string, PartialShape> declared_shapes;
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 #include <random>
+#include <ranges>
 #include <utility>
 
 #include "runtime/base/check.h"
@@ -12,7 +13,9 @@
 #include "runtime/io/image_tensor.h"
 #include "runtime/kernels/convert.h"
 #include "runtime/kernels/copy.h"
+#include "runtime/pack/convert/call_sampler.h"
 #include "runtime/serve/merge.h"
+#include "runtime/serve/model.h"
 
 namespace seam {
 namespace {
@@ -142,7 +145,8 @@ Job InBucket(const BatchRules& rules, const BatchMember& member, const AxisSizes
 // has then shown enough.
 void RunInEveryBucket(Program& program, const BatchRules& rules, const BatchMember& member,
                       size_t turn, Observer& recorder) {
-  if (member.key.growth == RunShapes::Growth::kNone) return;
+  const bool is_empty = std::ranges::count(std::views::values(member.key.sizes), 0) > 0;
+  if (member.key.growth == RunShapes::Growth::kNone || is_empty) return;
   for (const AxisSizes& bucket : MaskedBuckets(rules)) {
     Job job = InBucket(rules, member, bucket, turn);
     job.observer = &recorder;
@@ -194,33 +198,85 @@ absl::Status RunInOwnBucket(Program& program, const BatchMember& member, Observe
   return program.RunAndWait(std::move(job)).status();
 }
 
+// Runs requests through one program, and records what its device steps are given.
+class ProgramCalibrator {
+ public:
+  ProgramCalibrator(Program& program, Calibration& calibration)
+      : program_(program),
+        rules_(program.definition().rules),
+        calibration_(calibration),
+        recorder_(program.definition(), calibration) {}
+
+  absl::Status Run(NamedValues inputs) {
+    SEAM_ASSIGN_OR_RETURN(const BatchKey key, rules_.Admit(inputs));
+    // Any row may land in any bucket, however small, so each is a sample of its own.
+    for (int64_t row = 0; row < key.rows; ++row) {
+      BatchMember member{TakeRows(rules_, inputs, row, 1)};
+      SEAM_ASSIGN_OR_RETURN(member.key, rules_.Admit(member.inputs));
+      SEAM_RETURN_IF_ERROR(RunInOwnBucket(program_, member, recorder_));
+      if (calibration_.by_bucket) RunInEveryBucket(program_, rules_, member, turn_, recorder_);
+      ++turn_;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  Program& program_;
+  const BatchRules& rules_;
+  const Calibration& calibration_;
+  CallRecorder recorder_;
+  size_t turn_ = 0;
+};
+
+bool HasMasks(const CheckedProgram& program) {
+  return std::ranges::count(program.rules.padded_axes(), manifest::PaddedAxis::MASKS,
+                            &manifest::PaddedAxis::basis) > 0;
+}
+
+absl::Status CalibrateCallees(const Bundle& bundle, std::span<const Path> samples,
+                              const Processors& processors, Calibration& calibration) {
+  SEAM_ASSIGN_OR_RETURN(std::unique_ptr<Model> model, Model::Load(bundle, processors));
+  const std::shared_ptr<const CheckedManifest> manifest = model->checked();
+  const auto sampler = std::make_shared<CallSampler>(*manifest);
+  for (const Path& path : samples) {
+    SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(path, model->interface()));
+    WidenRanges(sample.inputs, calibration);
+    SEAM_RETURN_IF_ERROR(Annotate(
+        model->SubmitAndWait({.inputs = std::move(sample.inputs), .observer = sampler}).status(),
+        path.string()));
+  }
+  model.reset();
+  for (auto& [index, calls] : sampler->TakeCalls()) {
+    SEAM_ASSIGN_OR_RETURN(const auto program, Program::Load(bundle, manifest, index, processors));
+    ProgramCalibrator calibrator(*program, calibration);
+    for (NamedValues& inputs : calls) SEAM_RETURN_IF_ERROR(calibrator.Run(std::move(inputs)));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Calibration> Calibration::Collect(Bundle bundle, std::span<const Path> samples,
                                                  Device& cpu, bool for_each_bucket) {
   // A sample that is longer than the buckets still shows what values occur.
   bundle.manifest().mutable_batching()->set_oversize_on_cpu(true);
+  for (manifest::Manifest& callee : *bundle.manifest().mutable_callees())
+    callee.mutable_batching()->set_oversize_on_cpu(true);
   WorkQueue thread(1);
-  SEAM_ASSIGN_OR_RETURN(const auto program,
-                        Program::Load(bundle, {.cpu = &cpu, .cpu_threads = &thread}));
-  const BatchRules& rules = program->definition().rules;
-  const bool has_masks = std::ranges::count(rules.padded_axes(), manifest::PaddedAxis::MASKS,
-                                            &manifest::PaddedAxis::basis) > 0;
-  Calibration calibration{.by_bucket = for_each_bucket && has_masks};
-  CallRecorder recorder(program->definition(), calibration);
-  size_t turn = 0;
+  const Processors processors{.cpu = &cpu, .cpu_threads = &thread};
+  SEAM_ASSIGN_OR_RETURN(const auto manifest, CheckedManifest::Check(bundle.manifest()));
+  Calibration calibration{.by_bucket = for_each_bucket &&
+                                       std::ranges::any_of(manifest->programs(), HasMasks)};
+  if (!bundle.manifest().callees().empty()) {
+    SEAM_RETURN_IF_ERROR(CalibrateCallees(bundle, samples, processors, calibration));
+    return calibration;
+  }
+  SEAM_ASSIGN_OR_RETURN(const auto program, Program::Load(bundle, manifest, 0, processors));
+  ProgramCalibrator calibrator(*program, calibration);
   for (const Path& path : samples) {
-    SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(path, rules.interface()));
-    SEAM_ASSIGN_OR_RETURN(const BatchKey key, Annotate(rules.Admit(sample.inputs), path.string()));
+    SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(path, program->definition().rules.interface()));
     WidenRanges(sample.inputs, calibration);
-    // Any row may land in any bucket, however small, so each is a sample of its own.
-    for (int64_t row = 0; row < key.rows; ++row) {
-      BatchMember member{TakeRows(rules, sample.inputs, row, 1)};
-      SEAM_ASSIGN_OR_RETURN(member.key, rules.Admit(member.inputs));
-      SEAM_RETURN_IF_ERROR(Annotate(RunInOwnBucket(*program, member, recorder), path.string()));
-      if (calibration.by_bucket) RunInEveryBucket(*program, rules, member, turn, recorder);
-      ++turn;
-    }
+    SEAM_RETURN_IF_ERROR(Annotate(calibrator.Run(std::move(sample.inputs)), path.string()));
   }
   return calibration;
 }

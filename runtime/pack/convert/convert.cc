@@ -78,7 +78,10 @@ absl::StatusOr<Packed> PackAndConvert(const onnx::ModelProto& model, PackOptions
   options.target = &target;
   // An input that the device preprocesses takes pixels only once it is converted.
   ImageOptions pixels;
-  if (converter->TakesPixels(settings)) std::swap(pixels, options.image);
+  if (converter->TakesPixels(settings)) {
+    std::swap(pixels, options.image);
+    options.omitted.outlining = true;
+  }
 
   SEAM_ASSIGN_OR_RETURN(const Packing packing, PackInStages(model, options, cpu));
   SEAM_RETURN_IF_ERROR(CheckConvertible(packing.packed, options, settings));

@@ -95,7 +95,7 @@ ConversionRound::ConversionRound(Packed packed, const ConversionContext& context
       context_(context),
       converter_(*context.target.converter),
       settings_(context.options.settings) {
-  ForEachStep(*packed_.bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
+  ForEachStep(packed_.bundle.manifest(), [&](manifest::Step& step) {
     if (step.has_device()) steps_.push_back(&step);
   });
   for (manifest::ValueInfo& input : *packed_.bundle.manifest().mutable_inputs()) {

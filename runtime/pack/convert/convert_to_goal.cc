@@ -107,7 +107,8 @@ class GoalSeeker {
   absl::Status ChooseNv12() {
     constexpr double kLargestShortfall = 0.5;
     const Converter& converter = *context_.target.converter;
-    if (!context_.options.allows_nv12 || converter.TakesPixels(context_.options.settings))
+    if (!context_.options.allows_nv12 || model_.sample_sequences != nullptr ||
+        converter.TakesPixels(context_.options.settings))
       return absl::OkStatus();
     absl::StatusOr<std::string> input = FindNv12Input(*tests_.float_model().checked(), converter);
     if (absl::IsNotFound(input.status())) return absl::OkStatus();
@@ -201,7 +202,7 @@ class GoalSeeker {
       return;
     }
     const char* inputs =
-        samples_.holds_back() ? "samples that were held back" : "the samples that calibrated it";
+        samples_.holds_back ? "samples that were held back" : "the samples that calibrated it";
     if (context_.target.precision != Precision::kInt8)
       inputs = HasSamples() ? "the samples" : "made-up inputs";
     const std::string source = absl::StrCat(attempt.source, ", on ", inputs);
@@ -258,6 +259,8 @@ absl::StatusOr<ConversionOutcome> ConvertToGoal(const Packed& packed, const Batc
   constexpr size_t kFewestRunsInHalfFloats = 8;
   if (packed.original_nodes.empty()) return ConvertBundle(packed, context);
   SampleSplit samples = SampleSplit::Of(model.samples);
+  if (const auto& sequences = model.sample_sequences)
+    samples = {model.samples, sequences->tests, sequences->holds_back};
   const bool is_int8 = context.target.precision == Precision::kInt8;
   SEAM_ASSIGN_OR_RETURN(const auto tests,
                         TestSet::Create(packed.bundle, samples, context.options.goal, context.cpu));

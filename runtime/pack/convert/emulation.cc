@@ -8,6 +8,7 @@
 #include "proto/reference.pb.h"
 #include "runtime/base/status.h"
 #include "runtime/base/work_queue.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/capture/capture.h"
 #include "runtime/cases/cases.h"
 #include "runtime/device/device_queue.h"
@@ -25,7 +26,7 @@ NamedValues WorthStoring(NamedValues values, const Interface& interface) {
   int64_t bytes = 0;
   std::erase_if(values, [&](const NamedValue& named) {
     bytes += BytesOf(named.value);
-    const bool is_output = std::ranges::count(interface.outputs, named.name, &ValueSpec::name) > 0;
+    const bool is_output = interface.FindOutput(WithoutTrips(named.name)) != nullptr;
     return bytes > kMaxBytes && !is_output;
   });
   return values;

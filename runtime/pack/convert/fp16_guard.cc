@@ -59,16 +59,15 @@ class RangeGuard {
  public:
   RangeGuard(const Bundle& bundle, const Calibration* calibration, Device& cpu)
       : bundle_(bundle), calibration_(calibration), cpu_(cpu) {
-    for (const manifest::Axis& axis : bundle.manifest().axes()) {
-      if (!axis.buckets().empty()) largest_[axis.name()] = *axis.buckets().rbegin();
-    }
+    NoteLargestBuckets(bundle.manifest());
+    for (const manifest::Manifest& callee : bundle.manifest().callees()) NoteLargestBuckets(callee);
   }
 
   absl::StatusOr<std::set<std::string>> Run() && {
     SEAM_ASSIGN_OR_RETURN(manifest_, CheckedManifest::Check(bundle_.manifest()));
     std::vector<const checked::Step*> steps;
-    ForEachStep(manifest_->programs().front().body,
-                [&](const checked::Step& step) { steps.push_back(&step); });
+    for (const CheckedProgram& program : manifest_->programs())
+      ForEachStep(program.body, [&](const checked::Step& step) { steps.push_back(&step); });
     // A loop hands values backwards, so go round until nothing more is found.
     size_t before = 0;
     do {
@@ -79,6 +78,12 @@ class RangeGuard {
   }
 
  private:
+  void NoteLargestBuckets(const manifest::Manifest& manifest) {
+    for (const manifest::Axis& axis : manifest.axes()) {
+      if (!axis.buckets().empty()) largest_[axis.name()] = *axis.buckets().rbegin();
+    }
+  }
+
   bool IsWide(const std::string& value) const { return wide_.contains(value); }
   double BoundOf(const std::string& value) const {
     return bounds_.contains(value) ? bounds_.at(value) : kUnbounded;

@@ -51,7 +51,7 @@ absl::StatusOr<Precisions> PrecisionSearch::FirstTry() {
   if (!Offers(NodePrecision::kInt16)) return precisions;
   std::vector<std::string> files;
   manifest::Manifest manifest = problem_.bundle.manifest();
-  ForEachStep(*manifest.mutable_steps(), [&](manifest::Step& step) {
+  ForEachStep(manifest, [&](manifest::Step& step) {
     if (step.has_device()) files.push_back(step.device().onnx());
   });
   std::vector<std::string> statistics;

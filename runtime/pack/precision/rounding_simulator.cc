@@ -195,7 +195,7 @@ absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(Bun
                                                                              Device& cpu) {
   std::unique_ptr<RoundingSimulator> simulator(new RoundingSimulator);
   std::vector<std::string> files;
-  ForEachStep(*bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
+  ForEachStep(bundle.manifest(), [&](manifest::Step& step) {
     if (step.has_device()) files.push_back(step.device().onnx());
   });
   for (const std::string& file : files) {

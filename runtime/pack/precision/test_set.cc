@@ -6,8 +6,9 @@
 #include <utility>
 
 #include "runtime/base/status.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/capture/capture.h"
-#include "runtime/capture/value_names.h"
+#include "runtime/capture/steps.h"
 #include "runtime/cases/cases.h"
 #include "runtime/compare/accuracy.h"
 #include "runtime/compare/decisions.h"
@@ -17,8 +18,6 @@
 
 namespace seam {
 namespace {
-
-constexpr size_t kMaxTestSamples = 16;
 
 // One output over several runs.
 struct OutputTally {
@@ -57,20 +56,6 @@ NamedValues ScaledBy(double factor, NamedValues inputs) {
 
 }  // namespace
 
-SampleSplit SampleSplit::Of(std::span<const Path> samples) {
-  constexpr size_t kFewestToHoldBack = 20;
-  const size_t period = std::max<size_t>(4, samples.size() / kMaxTestSamples);
-  SampleSplit split;
-  for (size_t i = 0; i < samples.size(); ++i) {
-    const bool holds_back = samples.size() >= kFewestToHoldBack;
-    const bool is_tested =
-        !holds_back || (i % period == period - 1 && split.test.size() < kMaxTestSamples);
-    if (is_tested) split.test.push_back(samples[i]);
-    if (!is_tested || !holds_back) split.calibration.push_back(samples[i]);
-  }
-  return split;
-}
-
 double Evaluation::ShortfallOf(const AccuracyGoal& goal) const {
   double largest = 0;
   for (const report::Plan::Accuracy& output : outputs)
@@ -99,13 +84,17 @@ absl::StatusOr<std::unique_ptr<TestSet>> TestSet::Create(const Bundle& bundle,
 absl::Status TestSet::ReadSamples(const SampleSplit& samples) {
   constexpr size_t kMaxSamplesForRanges = 100;
   std::vector<Path> paths = samples.test;
-  if (samples.holds_back())
+  if (samples.holds_back)
     paths.insert(paths.end(), samples.calibration.begin(), samples.calibration.end());
   paths.resize(std::min(paths.size(), kMaxSamplesForRanges));
   for (size_t i = 0; i < paths.size(); ++i) {
     SEAM_ASSIGN_OR_RETURN(Case sample, ReadCase(paths[i], model_->interface()));
-    if (!model_->rules().Admit(sample.inputs).ok()) continue;  // It is longer than the buckets.
-    SEAM_RETURN_IF_ERROR(Annotate(Add(std::move(sample.inputs)), paths[i].string()));
+    const bool is_sequence = CountSteps(model_->interface(), sample.inputs) > 0;
+    // It may be longer than the buckets.
+    if (!is_sequence && !model_->rules().Admit(sample.inputs).ok()) continue;
+    const absl::Status added = Add(std::move(sample.inputs));
+    if (absl::IsOutOfRange(added)) continue;
+    SEAM_RETURN_IF_ERROR(Annotate(added, paths[i].string()));
     for (const auto& [name, value] : references_.back())
       ranges_.AddReference(std::string(WithoutTrips(name)), value);
     if (i < samples.test.size()) continue;
@@ -133,6 +122,16 @@ manifest::OutputKind TestSet::KindOf(const std::string& output, const Tensor& ex
   return declared.contains(output) ? declared.at(output) : RecognizeKind(expected);
 }
 
+// In a sequence, a state counts only by what it does to the other outputs.
+std::optional<std::string> TestSet::JudgedOutput(const std::string& value) const {
+  const Interface& interface = model_->interface();
+  if (interface.FindOutput(value) != nullptr) return value;
+  const absl::string_view output = WithoutTrips(value);
+  if (interface.FindOutput(output) == nullptr || interface.IsStateOutput(output))
+    return std::nullopt;
+  return std::string(output);
+}
+
 absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
   NoiseMeter meter = ranges_;
   std::map<std::string, OutputTally> tallies;
@@ -145,8 +144,8 @@ absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
       const auto* expected = std::get_if<Tensor>(&reference);
       if (actual == nullptr || expected == nullptr) continue;
       meter.AddError(std::string(WithoutTrips(name)), *actual, *expected);
-      if (std::ranges::count(model_->interface().outputs, name, &ValueSpec::name) > 0)
-        tallies[name].Add(name, *actual, *expected, KindOf(name, *expected), clear_margin_);
+      if (const std::optional<std::string> output = JudgedOutput(name))
+        tallies[*output].Add(name, *actual, *expected, KindOf(*output, *expected), clear_margin_);
     }
   }
   Evaluation evaluation;
@@ -159,13 +158,14 @@ absl::StatusOr<std::map<std::string, double>> TestSet::RelativeErrors(Model& mod
                                                                       size_t count) const {
   std::map<std::string, Metrics> sums;
   for (size_t i = 0; i < std::min(count, inputs_.size()); ++i) {
-    SEAM_ASSIGN_OR_RETURN(const Response response, model.SubmitAndWait({.inputs = inputs_[i]}));
+    SEAM_ASSIGN_OR_RETURN(const Response response, RunSteps(model, {.inputs = inputs_[i]}));
     for (const auto& [name, value] : response.outputs) {
       const auto* actual = std::get_if<Tensor>(&value);
       const auto* expected = std::get_if<Tensor>(FindValue(references_[i], name));
-      if (actual != nullptr && expected != nullptr && IsFloat(actual->dtype()) &&
+      const std::optional<std::string> output = JudgedOutput(name);
+      if (output && actual != nullptr && expected != nullptr && IsFloat(actual->dtype()) &&
           actual->shape() == expected->shape())
-        sums[name].Add(Metrics::MeasureWithoutHugeValues(*actual, *expected, {}));
+        sums[*output].Add(Metrics::MeasureWithoutHugeValues(*actual, *expected, {}));
     }
   }
   std::map<std::string, double> errors;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,19 +15,10 @@
 #include "runtime/bundle/bundle.h"
 #include "runtime/compare/noise.h"
 #include "runtime/pack/precision/accuracy_goal.h"
+#include "runtime/pack/precision/sample_split.h"
 #include "runtime/serve/model.h"
 
 namespace seam {
-
-struct SampleSplit {
-  // With too few samples to spare any, both lists have them all.
-  static SampleSplit Of(std::span<const Path> samples);
-
-  bool holds_back() const { return calibration.size() != test.size(); }
-
-  std::vector<Path> calibration;
-  std::vector<Path> test;
-};
 
 // How a bundle's values differ from float over a TestSet.
 struct Evaluation {
@@ -63,6 +55,7 @@ class TestSet {
 
   absl::Status Add(NamedValues inputs);
   absl::Status ReadSamples(const SampleSplit& samples);
+  std::optional<std::string> JudgedOutput(const std::string& value) const;
   manifest::OutputKind KindOf(const std::string& output, const Tensor& expected) const;
 
   double clear_margin_ = 0;

@@ -30,6 +30,7 @@ struct PackArguments {
   WrapOptions wrapping;
   Path output;
   Path svg;
+  bool generates = false;
   bool no_convert = false;
   bool lists_all = false;
   bool json = false;

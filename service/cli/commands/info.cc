@@ -29,10 +29,13 @@ const google::protobuf::RepeatedPtrField<manifest::ValueInfo>& StepOutputs(
   if (step.has_loop()) return step.loop().outputs();
   if (step.has_scan()) return step.scan().outputs();
   if (step.has_if_()) return step.if_().outputs();
+  if (step.has_call()) return step.call().outputs();
   return step.has_device() ? step.device().outputs() : step.cpu().outputs();
 }
 
-std::string Remark(const ValueSpec& spec) {
+std::string Remark(const ValueSpec& spec, const Interface& interface) {
+  if (interface.IsSuppliedInSequences(spec.name)) return "the server supplies it in a sequence";
+  if (interface.IsStateOutput(spec.name)) return "the server keeps it in a sequence";
   if (spec.range) return absl::StrCat("from ", spec.range->min, " to ", spec.range->max);
   if (spec.image) return "or a picture: " + spec.image->ShortDebugString();
   return "";
@@ -45,6 +48,7 @@ void AddStepRows(const google::protobuf::RepeatedPtrField<manifest::Step>& steps
     std::string kind = step.GetDescriptor()->FindFieldByNumber(step.kind_case()) == nullptr
                            ? "?"
                            : step.GetDescriptor()->FindFieldByNumber(step.kind_case())->name();
+    if (step.has_call()) absl::StrAppend(&kind, " of ", step.call().callee());
     if (step.has_device())
       absl::StrAppend(&kind, ", ", segment.variants_size(),
                       segment.variants_size() == 1 ? " shape" : " shapes");
@@ -70,7 +74,7 @@ void AddStepRows(const google::protobuf::RepeatedPtrField<manifest::Step>& steps
 }
 
 void PrintBatching(const manifest::Manifest& manifest) {
-  PrintLine("\nBatching");
+  PrintLine(manifest.name().empty() ? "\nBatching" : "\nBatching of " + manifest.name());
   for (const manifest::Axis& axis : manifest.axes()) {
     PrintLine(absl::StrCat(
         "  ", axis.name(), ": ",
@@ -98,13 +102,19 @@ absl::Status PrintModel(const v1::DescribeResponse::Model& model) {
   for (const auto* specs : {&interface.inputs, &interface.outputs}) {
     PrintLine(specs == &interface.inputs ? "\nInputs" : "\nOutputs");
     Rows rows;
-    for (const ValueSpec& spec : *specs) rows.push_back({spec.name, spec.ToString(), Remark(spec)});
+    for (const ValueSpec& spec : *specs)
+      rows.push_back({spec.name, spec.ToString(), Remark(spec, interface)});
     PrintTable(rows);
   }
-  PrintBatching(manifest);
+  if (manifest.callees().empty()) PrintBatching(manifest);
+  for (const manifest::Manifest& callee : manifest.callees()) PrintBatching(callee);
   PrintLine("\nSteps");
   Rows steps;
   AddStepRows(manifest.steps(), "", steps);
+  for (const manifest::Manifest& callee : manifest.callees()) {
+    steps.push_back({callee.name() + ":", "", ""});
+    AddStepRows(callee.steps(), "  ", steps);
+  }
   AddStepRows(manifest.post().steps(), "", steps);
   PrintTable(steps);
   return absl::OkStatus();

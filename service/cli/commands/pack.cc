@@ -14,6 +14,7 @@
 #include "drivers/registry/registry.h"
 #include "runtime/base/machine.h"
 #include "runtime/bundle/labels.h"
+#include "runtime/graph/generate/generate.h"
 #include "runtime/graph/ir/model_file.h"
 #include "runtime/pack/append_post.h"
 #include "runtime/pack/merge_exports.h"
@@ -29,6 +30,8 @@ absl::StatusOr<Packed> WrapFiles(const PackArguments& arguments, const PackOptio
   if (driver.device != options.target->device)
     return InvalidArgument(arguments.models.front().string(), " is not a file for ",
                            arguments.target, driver.advice);
+  if (arguments.generates || !options.states.empty())
+    return InvalidArgument("--generate and --state need the ONNX model, not its converted file");
   SEAM_ASSIGN_OR_RETURN(const auto device,
                         Annotate(OpenDevice(driver.device, {}),
                                  "wrapping reads the file's shapes, so run it on the board"));
@@ -75,19 +78,10 @@ bool ReadsImageOf(const onnx::ModelProto& post, const onnx::ModelProto& model) {
   });
 }
 
-absl::StatusOr<Packed> PackOnnx(const PackArguments& arguments, const PackOptions& options,
-                                const std::optional<onnx::ModelProto>& post, bool convert,
-                                Device& cpu) {
-  if (!arguments.wrapping.empty())
-    return InvalidArgument(
-        "--rows, --pad-axis and --pad-value are for a vendor's converted files; of an ONNX file "
-        "Seam works that out");
-  std::vector<onnx::ModelProto> exports;
-  for (const Path& path : arguments.models) {
-    SEAM_RETURN_IF_ERROR(RefuseBareWeights(path));
-    SEAM_ASSIGN_OR_RETURN(exports.emplace_back(), ReadOnnxModel(path));
-  }
-  SEAM_ASSIGN_OR_RETURN(onnx::ModelProto model, MergeExports(std::move(exports), cpu));
+absl::StatusOr<Packed> PackModel(onnx::ModelProto model, const PackArguments& arguments,
+                                 const PackOptions& options,
+                                 const std::optional<onnx::ModelProto>& post, bool convert,
+                                 Device& cpu) {
   const std::string file = arguments.models.front().string();
   if (!convert || options.target->is_cpu())
     return Annotate(Pack(std::move(model), options, cpu), file);
@@ -95,6 +89,41 @@ absl::StatusOr<Packed> PackOnnx(const PackArguments& arguments, const PackOption
                         OptionsForDriver(arguments.conversion, *options.target));
   if (post && ReadsImageOf(*post, model)) conversion.allows_nv12 = false;
   return Annotate(PackAndConvert(model, options, conversion, cpu), file);
+}
+
+absl::StatusOr<Packed> PackGenerator(const PackArguments& arguments, PackOptions options,
+                                     bool convert, Device& cpu) {
+  const Path& folder = arguments.models.front();
+  if (arguments.models.size() > 1) return InvalidArgument("--generate takes one folder");
+  SEAM_ASSIGN_OR_RETURN(Generator generator,
+                        Annotate(BuildGenerator(folder, options), folder.string()));
+  SEAM_ASSIGN_OR_RETURN(Packed packed, PackModel(std::move(generator.model), arguments, options,
+                                                 std::nullopt, convert, cpu));
+  if (!generator.unapplied_settings.empty()) {
+    packed.plan.add_warnings(
+        absl::StrCat("These settings of generation_config.json are not applied: ",
+                     absl::StrJoin(generator.unapplied_settings, ", ")));
+  }
+  return packed;
+}
+
+absl::StatusOr<Packed> PackOnnx(const PackArguments& arguments, const PackOptions& options,
+                                const std::optional<onnx::ModelProto>& post, bool convert,
+                                Device& cpu) {
+  if (!arguments.wrapping.empty())
+    return InvalidArgument(
+        "--rows, --pad-axis and --pad-value are for a vendor's converted files; of an ONNX file "
+        "Seam works that out");
+  if (arguments.generates) return PackGenerator(arguments, options, convert, cpu);
+  std::vector<onnx::ModelProto> exports;
+  for (const Path& path : arguments.models) {
+    if (IsFolder(path))
+      return InvalidArgument(path.string(), " is a folder; name an ONNX file, or add --generate");
+    SEAM_RETURN_IF_ERROR(RefuseBareWeights(path));
+    SEAM_ASSIGN_OR_RETURN(exports.emplace_back(), ReadOnnxModel(path));
+  }
+  SEAM_ASSIGN_OR_RETURN(onnx::ModelProto model, MergeExports(std::move(exports), cpu));
+  return PackModel(std::move(model), arguments, options, post, convert, cpu);
 }
 
 absl::Status AddLabels(const Path& file, manifest::Manifest& manifest) {

@@ -13,6 +13,7 @@
 #include "proto/seam.pb.h"
 #include "runtime/base/files.h"
 #include "runtime/base/status.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/bundle/value_spec.h"
 #include "runtime/cases/cases.h"
 #include "runtime/graph/ir/graph.h"
@@ -49,10 +50,24 @@ bool IsProven(const manifest::PaddedAxis& padded) {
          padded.basis() == manifest::PaddedAxis::MASKS;
 }
 
+bool IsPaddingProven(const manifest::Manifest& manifest) {
+  return std::ranges::all_of(manifest.batching().padded_axes(), IsProven) &&
+         std::ranges::all_of(manifest.callees(), IsPaddingProven);
+}
+
+void DropUnprovenPadding(manifest::Manifest& manifest, std::set<std::string>& unproven) {
+  EraseIf(*manifest.mutable_batching()->mutable_padded_axes(),
+          [&](const manifest::PaddedAxis& padded) {
+            if (!IsProven(padded)) unproven.insert(padded.axis());
+            return !IsProven(padded);
+          });
+  for (manifest::Manifest& callee : *manifest.mutable_callees())
+    DropUnprovenPadding(callee, unproven);
+}
+
 // Whether a run gives the answers of the model that the bundle was packed from.
 bool AnswersAsTheOriginal(const v1::DescribeResponse::Model& model) {
-  return model.device() == "cpu" &&
-         std::ranges::all_of(model.manifest().batching().padded_axes(), IsProven);
+  return model.device() == "cpu" && IsPaddingProven(model.manifest());
 }
 
 // Unless a device is named, a bundle that has its graphs runs them in float, without the padding
@@ -63,12 +78,9 @@ absl::StatusOr<std::unique_ptr<Endpoint>> OpenToRecord(const RecordArguments& ar
     return Endpoint::Open(arguments);
   SEAM_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(arguments.model));
   std::set<std::string> unproven;
-  EraseIf(*bundle.manifest().mutable_batching()->mutable_padded_axes(),
-          [&](const manifest::PaddedAxis& padded) {
-            return !IsProven(padded) && unproven.insert(padded.axis()).second;
-          });
+  DropUnprovenPadding(bundle.manifest(), unproven);
   bool has_graphs = true;
-  ForEachStep(*bundle.manifest().mutable_steps(), [&](manifest::Step& step) {
+  ForEachStep(bundle.manifest(), [&](manifest::Step& step) {
     if (!step.has_device()) return;
     if (step.device().onnx().empty()) has_graphs = false;
     EraseIf(*step.mutable_device()->mutable_padded_axes(),
@@ -131,7 +143,7 @@ absl::Status RecordCommand(const RecordArguments& arguments) {
                             Annotate(endpoint->Record(sample.inputs), path.string()));
       std::erase_if(sample.references, [&](const NamedValue& value) {
         return arguments.outputs_only &&
-               std::ranges::count(endpoint->interface().outputs, value.name, &ValueSpec::name) == 0;
+               endpoint->interface().FindOutput(WithoutTrips(value.name)) == nullptr;
       });
       tensors += sample.references.size();
       sample.label = label;

@@ -113,7 +113,7 @@ absl::StatusOr<std::vector<std::string>> LabelsToPrint(const RunArguments& argum
                                                        const Endpoint& endpoint) {
   if (!arguments.labels.empty()) return ReadLabels(arguments.labels);
   SEAM_ASSIGN_OR_RETURN(const v1::DescribeResponse::Model model, endpoint.Describe());
-  const auto& labels = FinalOutputs(model.manifest())[0].labels();
+  const auto& labels = LabelsOf(model.manifest(), endpoint.interface().outputs.front().name);
   return std::vector<std::string>(labels.begin(), labels.end());
 }
 

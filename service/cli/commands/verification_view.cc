@@ -29,6 +29,7 @@ void PrintSummaries(const report::Verification& verification) {
     rows.push_back({absl::StrCat("and ", all.size() - rows.size(), " more")});
   if (rows.size() > 1) PrintTable(rows);
   for (const std::string& line : DecisionLines(verification)) PrintLine(line);
+  for (const std::string& line : DriftLines(verification)) PrintLine(line);
 }
 
 double WorstErrorOf(const report::Case* result) {

@@ -14,7 +14,7 @@
 #include "runtime/base/files.h"
 #include "runtime/base/status.h"
 #include "runtime/base/text.h"
-#include "runtime/capture/value_names.h"
+#include "runtime/bundle/value_names.h"
 #include "runtime/cases/cases.h"
 #include "runtime/cases/value_files.h"
 #include "runtime/compare/noise.h"

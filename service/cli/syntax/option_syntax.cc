@@ -152,6 +152,12 @@ absl::Status ParseToolOption(absl::string_view text, ConverterSettings& settings
   return absl::OkStatus();
 }
 
+absl::Status ParseState(absl::string_view text, PackOptions& options) {
+  SEAM_ASSIGN_OR_RETURN(const Assignment state, SplitAssignment(text, "OUTPUT=INPUT"));
+  options.states.emplace_back(state.name, state.value);
+  return absl::OkStatus();
+}
+
 absl::Status ParsePrecision(absl::string_view text, ConverterSettings& settings) {
   constexpr char kExpected[] = "NODE=int16 or NODE=fp32";
   SEAM_ASSIGN_OR_RETURN(const Assignment node, SplitAssignment(text, kExpected));

@@ -33,6 +33,9 @@ absl::Status ParseInputShapes(absl::string_view text, std::map<std::string, Inpu
 // sr=16000  scales=0.667,1,0.8  input[1]=576  flag=true
 absl::Status ParseFixed(absl::string_view text, std::map<std::string, std::vector<double>>& fixed);
 
+// h_out=h  new_*=cached_*
+absl::Status ParseState(absl::string_view text, PackOptions& options);
+
 // width=0
 absl::Status ParsePadValue(absl::string_view text, std::map<std::string, double>& values);
 

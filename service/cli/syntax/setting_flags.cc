@@ -39,6 +39,8 @@ std::string FlagOf(Setting setting) {
       return "--device";
     case Setting::kFixedInputs:
       return "--fix";
+    case Setting::kGenerate:
+      return "--generate";
     case Setting::kImageDeviation:
       return "--std";
     case Setting::kImageFit:
@@ -61,6 +63,8 @@ std::string FlagOf(Setting setting) {
       return "--max-memory-mb";
     case Setting::kMaxRequestMemory:
       return "--max-request-mb";
+    case Setting::kMaxSequences:
+      return "--max-sequences";
     case Setting::kNoConversion:
       return "--no-convert";
     case Setting::kNodePrecision:
@@ -73,6 +77,10 @@ std::string FlagOf(Setting setting) {
       return "--samples";
     case Setting::kSaveBaseline:
       return "--save-baseline";
+    case Setting::kSequenceTimeout:
+      return "--sequence-timeout";
+    case Setting::kState:
+      return "--state";
     case Setting::kTarget:
       return "--target";
     case Setting::kTolerance:

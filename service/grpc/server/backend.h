@@ -11,6 +11,7 @@
 #include "service/core/engine.h"
 #include "service/core/memory_plan.h"
 #include "service/core/repository.h"
+#include "service/core/sequence_table.h"
 #include "service/grpc/access.h"
 
 namespace seam {
@@ -38,6 +39,7 @@ class CallLimit {
 struct Backend {
   const Engine& engine;
   Repository& repository;
+  SequenceTable& sequences;
   const Access& access;
   const MemoryPlan& memory;
   CallLimit streams;

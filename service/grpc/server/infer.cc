@@ -3,78 +3,30 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "runtime/base/text.h"
+#include "runtime/base/setting.h"
 #include "runtime/bundle/labels.h"
+#include "runtime/kernels/copy.h"
+#include "runtime/serve/trip_observer.h"
 #include "service/grpc/server/classification.h"
+#include "service/grpc/server/parameters.h"
 #include "service/grpc/wire.h"
 #include "spdlog/spdlog.h"
 
 namespace seam {
 namespace {
 
-using Parameters = google::protobuf::Map<std::string, inference::InferParameter>;
-
 struct WantedOutput {
   size_t index;
   uint64_t classes = 0;  // If not 0, that many best classes instead of the tensor.
 };
-
-// 0 if it is absent.
-absl::StatusOr<uint64_t> CountParameter(const Parameters& parameters, const std::string& key) {
-  const auto found = parameters.find(key);
-  if (found == parameters.end()) return 0;
-  const inference::InferParameter& value = found->second;
-  if (value.has_uint64_param()) return value.uint64_param();
-  if (value.has_int64_param() && value.int64_param() >= 0) return value.int64_param();
-  return InvalidArgument("the parameter '", key, "' must be an integer that is not negative");
-}
-
-absl::Status RefuseSharedMemory(const Parameters& parameters) {
-  return parameters.contains("shared_memory_region")
-             ? InvalidArgument("shared memory is not supported; send the bytes")
-             : absl::OkStatus();
-}
-
-// Whether the parameter has a value other than 0, false or the empty string.
-bool IsSet(const inference::InferParameter& value) {
-  return value.bool_param() || value.int64_param() != 0 || value.uint64_param() != 0 ||
-         !value.string_param().empty();
-}
-
-absl::Status DecodeParameters(const Parameters& parameters, const Clock& clock, Request& request) {
-  for (const auto& [key, value] : parameters) {
-    if (key == "seam_frame_format") {
-      if (manifest::Image::Format_Parse(absl::AsciiStrToUpper(value.string_param()),
-                                        &request.frames.emplace()))
-        continue;
-      return InvalidArgument("the parameter '", key, "' must be nv12, rgb, bgr or gray");
-    }
-    const bool is_reserved = key.starts_with("triton_") || key.starts_with("seam_");
-    if (is_reserved && key != "triton_enable_empty_final_response")
-      return InvalidArgument("the parameter '", key, "' is not known");
-    // A client that sends these expects its state to be kept, and would get wrong answers.
-    if (IsOneOf(key, {"sequence_id", "sequence_start", "sequence_end"}) && IsSet(value)) {
-      return InvalidArgument("the parameter '", key,
-                             "' is not supported: the daemon keeps no state between requests");
-    }
-  }
-  SEAM_ASSIGN_OR_RETURN(const uint64_t priority, CountParameter(parameters, "priority"));
-  request.priority = Priority(priority);
-  SEAM_ASSIGN_OR_RETURN(const uint64_t timeout, CountParameter(parameters, "timeout"));
-  if (timeout > 0) {
-    const absl::Time end = clock.Now() + absl::Microseconds(static_cast<double>(timeout));
-    request.deadline = std::min(request.deadline, end);
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<Tensor> DecodeInput(const inference::ModelInferRequest& message, int i) {
   const auto& input = message.inputs(i);
@@ -91,11 +43,14 @@ absl::StatusOr<Tensor> DecodeInput(const inference::ModelInferRequest& message, 
   return DecodeRaw(input.datatype(), input.shape(), message.raw_input_contents(i));
 }
 
+// The state of a sequence stays on the server, unless it is asked for by name.
 absl::StatusOr<std::vector<WantedOutput>> DecodeOutputs(const inference::ModelInferRequest& message,
-                                                        const std::vector<ValueSpec>& specs) {
+                                                        const Interface& interface,
+                                                        bool in_sequence) {
+  const std::vector<ValueSpec>& specs = interface.outputs;
   std::vector<WantedOutput> wanted;
-  if (message.outputs().empty()) {
-    for (size_t i = 0; i < specs.size(); ++i) wanted.push_back({i});
+  for (size_t i = 0; i < specs.size() && message.outputs().empty(); ++i) {
+    if (!in_sequence || !interface.IsStateOutput(specs[i].name)) wanted.push_back({i});
   }
   for (const auto& output : message.outputs()) {
     const size_t index = std::ranges::find(specs, output.name(), &ValueSpec::name) - specs.begin();
@@ -118,12 +73,13 @@ absl::StatusOr<std::vector<WantedOutput>> DecodeOutputs(const inference::ModelIn
 void EncodeResponse(const ServedModel& served, const Response& result,
                     std::span<const WantedOutput> wanted, InferAnswer& answer) {
   const Model& model = *served.model;
+  if (result.outputs.empty()) return;  // The request has only ended its sequence.
   for (const auto& [index, classes] : wanted) {
     const auto* whole = std::get_if<Tensor>(&result.outputs[index].value);
     if (whole == nullptr) continue;  // An optional without a value.
-    Tensor tensor = *whole;
+    Tensor tensor = MakeDense(*whole);
     if (classes > 0) {
-      const auto& labels = FinalOutputs(model.manifest())[static_cast<int>(index)].labels();
+      const auto& labels = LabelsOf(model.manifest(), result.outputs[index].name);
       tensor = Classify(tensor, classes, served.HasBatchAxis() && tensor.rank() > 0, labels);
     }
     EncodeHeader(result.outputs[index].name, tensor, *answer.header.add_outputs());
@@ -175,13 +131,54 @@ absl::StatusOr<Tensor> WithoutAddedAxis(Tensor tensor, const std::string& name,
   return tensor.WithUnitAxes(Shape(tensor.shape().begin(), tensor.shape().end() - 1));
 }
 
+absl::StatusOr<std::shared_ptr<Observer>> ObserveTrips(const Model& model,
+                                                       const inference::ModelInferResponse& header,
+                                                       const OnTrip& on_trip) {
+  if (on_trip == nullptr) return InvalidArgument("it needs ModelStreamInfer");
+  return ObserveTripOutputs(*model.checked(), [header, on_trip](const NamedValues& values) {
+    InferAnswer answer{.header = header};
+    for (const auto& [name, value] : values) {
+      const auto* tensor = std::get_if<Tensor>(&value);
+      if (tensor == nullptr) continue;
+      EncodeHeader(name, *tensor, *answer.header.add_outputs());
+      answer.contents.push_back(MakeDense(*tensor));
+    }
+    return on_trip(std::move(answer));
+  });
+}
+
 // A request from its message to its answer.
 struct Inference {
+  absl::Status FindModel(const inference::ModelInferRequest& message, const Backend& backend) {
+    SEAM_ASSIGN_OR_RETURN(place, DecodeSequencePlace(message));
+    Repository::Found found =
+        backend.repository.Find(message.model_name(), message.model_version());
+    if (place && !place->starts) {
+      const Repository::Found kept = backend.sequences.ModelOf(place->key);
+      if (kept.ok() || (found.ok() && (*found)->model->interface().has_state())) found = kept;
+    }
+    SEAM_ASSIGN_OR_RETURN(served, std::move(found));
+    // A client that names a sequence expects state to be kept, and would get wrong answers.
+    if (place && !served->model->interface().has_state()) {
+      return InvalidArgument(
+          "the request has a sequence_id, but the model has no state; pack it with ",
+          Setting::kState);
+    }
+    answer.header.set_model_version(served->listing.version);
+    return absl::OkStatus();
+  }
+
   absl::Status Decode(const inference::ModelInferRequest& message, const MemoryPlan& memory,
-                      Request& request) {
+                      const OnTrip& on_trip, Request& request) {
     constexpr int64_t kBytesOfARequest = 4 << 10;
     const Model& model = *served->model;
     SEAM_RETURN_IF_ERROR(DecodeParameters(message.parameters(), model.clock(), request));
+    SEAM_ASSIGN_OR_RETURN(const bool streams_trips,
+                          FlagParameter(message.parameters(), kStreamTripsParameter));
+    if (streams_trips) {
+      SEAM_ASSIGN_OR_RETURN(request.observer, Annotate(ObserveTrips(model, answer.header, on_trip),
+                                                       kStreamTripsParameter));
+    }
     const MemoryBudget::Scope scope(memory.requests);
     int64_t bytes = kBytesOfARequest + std::ssize(message.id());
     for (int i = 0; i < message.inputs_size(); ++i) {
@@ -193,7 +190,7 @@ struct Inference {
       // The model will name the odd one.
       if (request.inputs.size() > model.interface().inputs.size()) break;
     }
-    SEAM_ASSIGN_OR_RETURN(wanted, DecodeOutputs(message, model.interface().outputs));
+    SEAM_ASSIGN_OR_RETURN(wanted, DecodeOutputs(message, model.interface(), place.has_value()));
     return beside_tensors.Grow(bytes);
   }
 
@@ -210,6 +207,7 @@ struct Inference {
   absl::AnyInvocable<void(InferAnswer) &&> done;
   Reservation beside_tensors;  // For the contents of strings, and for the stages' own records.
   std::shared_ptr<const ServedModel> served;
+  std::optional<SequencePlace> place;
   std::vector<WantedOutput> wanted;
   InferAnswer answer;
 };
@@ -230,18 +228,18 @@ OutgoingMessage InferAnswer::Encode() const {
   return message;
 }
 
-void Infer(const Repository& repository, const MemoryPlan& memory, const Caller& caller,
+void Infer(const Backend& backend, const Caller& caller,
            const inference::ModelInferRequest& message,
-           absl::AnyInvocable<void(InferAnswer) &&> done) {
-  auto inference = std::make_unique<Inference>(std::move(done), Reservation(memory.requests));
+           absl::AnyInvocable<void(InferAnswer) &&> done, const OnTrip& on_trip) {
+  auto inference =
+      std::make_unique<Inference>(std::move(done), Reservation(backend.memory.requests));
   inference->answer.header.set_id(message.id());
   inference->answer.header.set_model_name(message.model_name());
   Request request = caller.NewRequest();
   request.may_run_in_place = true;
   const absl::Status decoded = CatchOutOfMemory([&]() -> absl::Status {
-    SEAM_ASSIGN_OR_RETURN(inference->served,
-                          repository.Find(message.model_name(), message.model_version()));
-    return inference->Decode(message, memory, request);
+    SEAM_RETURN_IF_ERROR(inference->FindModel(message, backend));
+    return inference->Decode(message, backend.memory, on_trip, request);
   });
   if (!decoded.ok()) {
     inference->Finish(decoded);
@@ -249,11 +247,15 @@ void Infer(const Repository& repository, const MemoryPlan& memory, const Caller&
   }
   // The answer may come, and let go of the model, before Submit has returned.
   const std::shared_ptr<const ServedModel> served = inference->served;
-  inference->answer.header.set_model_version(served->listing.version);
-  served->model->Submit(std::move(request),
-                        [inference = std::move(inference)](const absl::StatusOr<Response>& result) {
-                          inference->Finish(result);
-                        });
+  std::optional<SequencePlace> place = inference->place;
+  Reply reply = [inference = std::move(inference)](const absl::StatusOr<Response>& result) {
+    inference->Finish(result);
+  };
+  if (place) {
+    backend.sequences.Submit(*std::move(place), served, std::move(request), std::move(reply));
+  } else {
+    served->model->Submit(std::move(request), std::move(reply));
+  }
 }
 
 }  // namespace seam

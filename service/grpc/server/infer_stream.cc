@@ -12,8 +12,8 @@ namespace seam {
 namespace {
 
 // A ModelStreamInferResponse, which carries an error in its text.
-OutgoingMessage EncodeForStream(InferAnswer answer) {
-  (*answer.header.mutable_parameters())["triton_final_response"].set_bool_param(true);
+OutgoingMessage EncodeForStream(InferAnswer answer, bool is_final = true) {
+  (*answer.header.mutable_parameters())["triton_final_response"].set_bool_param(is_final);
   inference::ModelStreamInferResponse wrapper;
   if (!answer.status.ok()) {
     wrapper.set_error_message(std::string(answer.status.message()));
@@ -25,8 +25,8 @@ OutgoingMessage EncodeForStream(InferAnswer answer) {
   return message;
 }
 
-// Its requests run concurrently and are answered in their order. A client that does not read its
-// replies is not read from either.
+// Its requests run concurrently and are answered in their order. The outputs of their trips are
+// sent as they come. A client that does not read its replies is not read from either.
 class InferStream : public Call {
  public:
   InferStream(Backend& backend, std::shared_ptr<Exchange> exchange)
@@ -39,6 +39,8 @@ class InferStream : public Call {
  private:
   static constexpr int64_t kMaxUnanswered = 256;
   static constexpr int64_t kUnansweredAtFirst = 8;  // Until a reply has shown their size.
+
+  enum class Writing : uint8_t { kNothing, kTrip, kReply };
 
   struct Slot {
     std::optional<OutgoingMessage> reply;  // Empty until it is ready.
@@ -53,10 +55,13 @@ class InferStream : public Call {
       set_silence(Silence::kExpected);
     }
     const auto submit = [&](const inference::ModelInferRequest& message) {
-      Infer(backend().repository, backend().memory, caller(), message,
-            [this, self = shared_from_this(), slot](InferAnswer answer) {
-              Fill(*slot, std::move(answer));
-            });
+      const auto done = [this, self = shared_from_this(), slot](InferAnswer answer) {
+        Fill(*slot, std::move(answer));
+      };
+      const auto on_trip = [this, self = shared_from_this(), slot](InferAnswer answer) {
+        return SendTrip(*slot, std::move(answer));
+      };
+      Infer(backend(), caller(), message, done, on_trip);
       return absl::OkStatus();
     };
     const absl::Status parsed =
@@ -78,10 +83,28 @@ class InferStream : public Call {
 
   void OnWritten() override {
     const MutexLock lock(&mutex_);
-    writing_ = false;
-    slots_.pop_front();
+    if (writing_ == Writing::kTrip) {
+      trip_bytes_ -= trips_.front().size();
+      trips_.pop_front();
+    } else {
+      slots_.pop_front();
+    }
+    writing_ = Writing::kNothing;
     if (slots_.empty()) set_silence(Silence::kIdle);
     Advance();
+  }
+
+  absl::Status SendTrip(const Slot& slot, InferAnswer answer) {
+    constexpr int64_t kMaxUnsentTrips = 1 << 16;
+    OutgoingMessage message = EncodeForStream(std::move(answer), /*is_final=*/false);
+    const MutexLock lock(&mutex_);
+    if (slot.reply) return slot.status;  // Its deadline has answered it.
+    if (trip_bytes_ > backend().memory.max_unsent || std::ssize(trips_) > kMaxUnsentTrips)
+      return absl::ResourceExhaustedError("the client does not read the outputs of its trips");
+    trip_bytes_ += message.size();
+    trips_.push_back(std::move(message));
+    Advance();
+    return absl::OkStatus();
   }
 
   void Fill(Slot& slot, InferAnswer answer) {
@@ -109,11 +132,17 @@ class InferStream : public Call {
 
   void Advance() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (slots_.empty() && input_ended_) End(absl::OkStatus());
-    if (!writing_ && !slots_.empty()) {
+    if (writing_ == Writing::kNothing && !trips_.empty()) {
+      writing_ = Writing::kTrip;
+      Write(trips_.front());
+    }
+    if (writing_ == Writing::kNothing && !slots_.empty()) {
       const Slot& next = *slots_.front();
       if (errors_end_stream_ && !next.status.ok()) End(next.status);
-      writing_ = next.reply.has_value();
-      if (next.reply) Write(*next.reply);
+      if (next.reply) {
+        writing_ = Writing::kReply;
+        Write(*next.reply);
+      }
     }
     if (!reading_ && std::ssize(slots_) < MaxUnanswered()) {
       reading_ = true;
@@ -125,9 +154,11 @@ class InferStream : public Call {
 
   Mutex mutex_;
   std::deque<std::shared_ptr<Slot>> slots_ ABSL_GUARDED_BY(mutex_);
+  std::deque<OutgoingMessage> trips_ ABSL_GUARDED_BY(mutex_);
+  int64_t trip_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t largest_reply_ ABSL_GUARDED_BY(mutex_) = 0;
   bool reading_ ABSL_GUARDED_BY(mutex_) = true;  // It stays so once the input has ended.
-  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
+  Writing writing_ ABSL_GUARDED_BY(mutex_) = Writing::kNothing;
   bool input_ended_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

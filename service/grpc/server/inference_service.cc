@@ -40,7 +40,7 @@ absl::StatusOr<inference::ServerMetadataResponse> ServerMetadata(
   response.set_name("seam");
   response.set_version(SEAM_VERSION);
   for (const char* extension : {"classification", "model_configuration", "model_repository",
-                                "schedule_policy", "statistics"})
+                                "schedule_policy", "sequence", "statistics"})
     response.add_extensions(extension);
   return response;
 }
@@ -57,7 +57,7 @@ absl::StatusOr<inference::ModelConfigResponse> ModelConfig(
   SEAM_ASSIGN_OR_RETURN(const auto served,
                         backend.repository.Find(request.name(), request.version()));
   inference::ModelConfigResponse response;
-  *response.mutable_config() = ConfigOf(request.name(), *served);
+  *response.mutable_config() = ConfigOf(request.name(), *served, backend.sequences.limits());
   return response;
 }
 
@@ -76,15 +76,13 @@ absl::StatusOr<inference::ModelStatisticsResponse> ModelStatistics(
 }
 
 absl::Status ModelInfer(const inference::ModelInferRequest& request, std::shared_ptr<Call> call) {
-  const Backend& backend = call->backend();
-  Infer(backend.repository, backend.memory, call->caller(), request,
-        [call](const InferAnswer& answer) {
-          call->Answer(CatchOutOfMemory([&]() -> absl::StatusOr<OutgoingMessage> {
-            SEAM_RETURN_IF_ERROR(answer.status);
-            const MemoryBudget::Scope scope(call->backend().memory.work);
-            return answer.Encode();
-          }));
-        });
+  Infer(call->backend(), call->caller(), request, [call](const InferAnswer& answer) {
+    call->Answer(CatchOutOfMemory([&]() -> absl::StatusOr<OutgoingMessage> {
+      SEAM_RETURN_IF_ERROR(answer.status);
+      const MemoryBudget::Scope scope(call->backend().memory.work);
+      return answer.Encode();
+    }));
+  });
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #include "service/grpc/server/metadata.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "service/core/repository.h"
 
@@ -29,13 +30,39 @@ void EncodeMetadata(const ValueSpec& spec,
 }
 
 template <typename Message>
-void EncodeConfig(const ValueSpec& spec, bool without_rows, Message& message) {
-  message.set_name(spec.name);
+void EncodeType(const ValueSpec& spec, bool without_rows, Message& message) {
   inference::DataType type = inference::TYPE_STRING;  // The one whose name is not its datatype's.
   inference::DataType_Parse(absl::StrCat("TYPE_", InfoOf(spec.dtype).protocol), &type);
   message.set_data_type(type);
   const Shape shape = spec.StaticShape();
   message.mutable_dims()->Add(shape.begin() + (without_rows ? 1 : 0), shape.end());
+}
+
+// As in Triton, a model with state is described as the requests of a sequence see it.
+auto InputsForClients(const Interface& interface) {
+  return std::views::filter(interface.inputs, [&](const ValueSpec& input) {
+    return !interface.IsSuppliedInSequences(input.name);
+  });
+}
+
+auto OutputsForClients(const Interface& interface) {
+  return std::views::filter(interface.outputs, [&](const ValueSpec& output) {
+    return !interface.IsStateOutput(output.name);
+  });
+}
+
+void EncodeSequenceBatching(const Interface& interface, bool without_rows,
+                            const SequenceLimits& limits,
+                            inference::ModelSequenceBatching& message) {
+  message.set_max_sequence_idle_microseconds(absl::ToInt64Microseconds(limits.idle));
+  message.mutable_oldest()->set_max_candidate_sequences(limits.sequences);
+  for (const manifest::Sequences::State& state : interface.sequences.states()) {
+    if (state.output().empty()) continue;
+    inference::ModelSequenceBatching::State& entry = *message.add_state();
+    entry.set_input_name(state.input());
+    entry.set_output_name(state.output());
+    EncodeType(*interface.FindInput(state.input()), without_rows, entry);
+  }
 }
 
 }  // namespace
@@ -46,34 +73,43 @@ inference::ModelMetadataResponse MetadataOf(const std::string& name, const Serve
   metadata.set_name(name);
   metadata.add_versions(served.listing.version);
   metadata.set_platform(kPlatform);
-  for (const ValueSpec& input : model.interface().inputs)
+  for (const ValueSpec& input : InputsForClients(model.interface()))
     EncodeMetadata(input, *metadata.add_inputs());
-  for (const ValueSpec& output : model.interface().outputs)
+  for (const ValueSpec& output : OutputsForClients(model.interface()))
     EncodeMetadata(output, *metadata.add_outputs());
   return metadata;
 }
 
-inference::ModelConfig ConfigOf(const std::string& name, const ServedModel& served) {
+inference::ModelConfig ConfigOf(const std::string& name, const ServedModel& served,
+                                const SequenceLimits& limits) {
   const Model& model = *served.model;
   inference::ModelConfig config;
   config.set_name(name);
   config.set_platform(kPlatform);
   config.set_backend(kPlatform);
   (*config.mutable_parameters())["device"].set_string_value(model.device().name);
-  if (model.rules().merges()) config.mutable_dynamic_batching();
 
   const Interface& interface = model.interface();
   const bool batched = served.HasBatchAxis();
   if (batched)
     config.set_max_batch_size(
         served.listing.max_batch_size.value_or(static_cast<int>(model.rules().max_rows())));
-  for (const ValueSpec& input : interface.inputs) {
-    EncodeConfig(input, batched, *config.add_input());
-    config.mutable_input()->rbegin()->set_optional(input.optional ||
-                                                   input.default_value.has_value());
+  for (const ValueSpec& input : InputsForClients(interface)) {
+    inference::ModelInput& entry = *config.add_input();
+    entry.set_name(input.name);
+    entry.set_optional(input.optional || input.default_value.has_value());
+    EncodeType(input, batched, entry);
   }
-  for (const ValueSpec& output : interface.outputs)
-    EncodeConfig(output, batched, *config.add_output());
+  for (const ValueSpec& output : OutputsForClients(interface)) {
+    inference::ModelOutput& entry = *config.add_output();
+    entry.set_name(output.name);
+    EncodeType(output, batched, entry);
+  }
+  if (interface.has_state()) {
+    EncodeSequenceBatching(interface, batched, limits, *config.mutable_sequence_batching());
+  } else if (model.merges()) {
+    config.mutable_dynamic_batching();
+  }
   return config;
 }
 

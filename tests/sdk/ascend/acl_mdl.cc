@@ -195,10 +195,12 @@ void Execute(Loaded& model, const Dataset& in, Dataset& out, bool may_allocate) 
   if (++State().counters["runs"] % (faults.fail_every > 0 ? faults.fail_every : INT64_MAX) == 0)
     throw AclFailure{507011, "an injected AI Core fault", false};
   const size_t elements = inputs.front().bytes.size() / file.inputs.front().Bytes({});
+  const int64_t rows = inputs.front().sizes.empty() ? 1 : inputs.front().sizes.front();
+  const double microseconds = faults.call_microseconds +
+                              faults.element_microseconds * static_cast<double>(elements) +
+                              faults.row_microseconds * static_cast<double>(rows);
   State().busy_until =
-      std::chrono::steady_clock::now() +
-      std::chrono::microseconds(std::lround(
-          faults.call_microseconds + faults.element_microseconds * static_cast<double>(elements)));
+      std::chrono::steady_clock::now() + std::chrono::microseconds(std::lround(microseconds));
   std::vector<OmValue> outputs;
   try {
     outputs = file.run(std::move(inputs));

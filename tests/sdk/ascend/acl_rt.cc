@@ -49,7 +49,8 @@ const Faults& Faults::Get() {
     };
     auto* read = new Faults{.folder = variable("SEAM_STANDIN_FOLDER").str()};
     variable("SEAM_STANDIN_FAIL_EVERY") >> read->fail_every;
-    variable("SEAM_STANDIN_SLEEP") >> read->call_microseconds >> read->element_microseconds;
+    variable("SEAM_STANDIN_SLEEP") >> read->call_microseconds >> read->element_microseconds >>
+        read->row_microseconds;
     return read;
   }();
   return *faults;
@@ -248,7 +249,11 @@ int aclrtSynchronizeStreamWithTimeout(void* handle, int32_t /*milliseconds*/) {
     }
     for (const auto& work : std::exchange(stream.queued, {})) work();
     done = state.busy_until;
-    if (!folder.empty() && state.counters["runs"] % 100 == 0)
+    if (folder.empty()) return;
+    std::ofstream(folder + "/counts")
+        << state.counters["runs"] << ' ' << state.counters["allocations"] << ' '
+        << state.counters["copied bytes"] << '\n';
+    if (state.counters["runs"] % 100 == 0)
       std::ofstream(folder + "/handles", std::ios::app) << state.CountHandles() << '\n';
   });
   if (Faults::Get().call_microseconds > 0) prctl(PR_SET_TIMERSLACK, 1);

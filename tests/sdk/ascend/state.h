@@ -80,16 +80,21 @@ struct AclState {
 };
 
 // For a test or benchmark in another process, from the environment:
-//   SEAM_STANDIN_FAIL_EVERY=N    every Nth run fails
-//   SEAM_STANDIN_SLEEP="A B"     a run takes A microseconds, and B for each element of its first
-//   input SEAM_STANDIN_FOLDER=DIR      no call returns while DIR/hang exists; DIR/handles has their
-//   count
+//
+// SEAM_STANDIN_FAIL_EVERY=N: every Nth run fails.
+//
+// SEAM_STANDIN_SLEEP="A B C": a run takes A microseconds, B for each element of its first input,
+// and C for each row of it.
+//
+// SEAM_STANDIN_FOLDER=DIR: no call returns while DIR/hang exists. DIR/handles gets their count now
+// and then, and DIR/counts has the runs, the allocations and the copied bytes so far.
 struct Faults {
   static const Faults& Get();
 
   int64_t fail_every = 0;
   double call_microseconds = 0;
   double element_microseconds = 0;
+  double row_microseconds = 0;
   std::string folder;
 };
 

@@ -23,8 +23,9 @@ class InferTest : public testing::Test {
   }
 
   absl::StatusOr<NamedValues> Call() {
-    const InferAnswer answer = Await<InferAnswer>(
-        [&](auto done) { Infer(*repository, memory, caller, request, std::move(done)); });
+    const Backend backend{*engine, *repository, sequences, access, memory, {1, "streams"}};
+    const InferAnswer answer =
+        Await<InferAnswer>([&](auto done) { Infer(backend, caller, request, std::move(done)); });
     SEAM_RETURN_IF_ERROR(answer.status);
     grpc::Slice bytes;
     SEAM_RETURN_IF_ERROR(FromGrpc(answer.Encode().bytes().DumpToSingleSlice(&bytes)));
@@ -37,6 +38,8 @@ class InferTest : public testing::Test {
   std::unique_ptr<Engine> engine = Must(Engine::Create({.threads = 1}));
   std::unique_ptr<Repository> repository;
   const MemoryPlan memory{1 << 20};
+  const Access access = Must(Access::Create("127.0.0.1:0", "", {}, false));
+  SequenceTable sequences{{}, Clock::Steady()};
   const Exchange exchange;
   Caller caller{exchange};
   inference::ModelInferRequest request = InferRequestOf("m", {{"x", Floats({1, 3}, {1, -2, 3})}});
@@ -50,15 +53,15 @@ TEST_F(InferTest, GivesAllOutputsOrThoseAskedFor) {
   EXPECT_THAT(Call(), IsRefused("unknown output 'w'; the model gives 'y', 'z'"));
 }
 
-TEST_F(InferTest, RefusesASequenceButNotItsAbsence) {
+TEST_F(InferTest, RefusesASequenceForAModelWithoutState) {
   Parameter("sequence_id").set_int64_param(0);
   Parameter("sequence_start").set_bool_param(false);
   Must(Call());
   Parameter("sequence_id").set_string_param("a");
-  EXPECT_THAT(Call(), IsRefused("'sequence_id' is not supported"));
+  EXPECT_THAT(Call(), IsRefused("the model has no state"));
   request.clear_parameters();
   Parameter("sequence_end").set_bool_param(true);
-  EXPECT_THAT(Call(), IsRefused("keeps no state"));
+  EXPECT_THAT(Call(), IsRefused("need a sequence_id"));
 }
 
 TEST_F(InferTest, RefusesParametersThatItWouldOtherwiseIgnore) {

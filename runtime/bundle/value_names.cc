@@ -1,6 +1,8 @@
-#include "runtime/capture/value_names.h"
+#include "runtime/bundle/value_names.h"
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 
 namespace seam {
 
@@ -17,6 +19,15 @@ absl::string_view WithoutTrips(absl::string_view name) {
     if (!has_trip) return name;
     name = name.substr(0, at);
   }
+}
+
+std::optional<int64_t> FirstTripOf(absl::string_view name) {
+  absl::string_view trips = name.substr(WithoutTrips(name).size());
+  int64_t trip = 0;
+  if (!absl::ConsumePrefix(&trips, "@") ||
+      !absl::SimpleAtoi(trips.substr(0, trips.find('@')), &trip))
+    return std::nullopt;
+  return trip;
 }
 
 }  // namespace seam
