@@ -24,24 +24,45 @@ SDK = "standin/ascend-310b"
 SOAK = int(os.environ.get("SEAM_SOAK", 6000))
 
 
+def balance_three(stack, project):
+    """Returns the daemons, and the balancer's address before theirs."""
+    daemons = [
+        stack.enter_context(serve(project.bundle, program=project.program)) for _ in range(3)
+    ]
+    addresses = [f"127.0.0.1:{free_port()}", *(daemon.address for daemon in daemons)]
+    config = (ROOT / "examples/haproxy.cfg").read_text()
+    for number, address in enumerate(addresses):
+        config = config.replace(f"127.0.0.1:800{number}", address)
+    (project.folder / "haproxy.cfg").write_text(config)
+    balancer = stack.enter_context(
+        subprocess.Popen(["/usr/sbin/haproxy", "-f", project.folder / "haproxy.cfg"])
+    )
+    stack.callback(balancer.kill)
+    wait_until(lambda: seam("info", "--server", addresses[0]).returncode == 0)
+    return daemons, addresses
+
+
+def test_the_balancer_keeps_each_sequence_on_one_board(project):
+    write_model(project.model, "(float[1] x, float[1] s) => (y, t) { t = Add(s, x) y = Neg(t) }")
+    project.pack("--state=t=s", samples=False)
+    sequences = [*range(1, 8), 300, 2**40, *(f'caller "{n}"' for n in range(3)), "a", "b"]
+    with ExitStack() as stack:
+        _, addresses = balance_three(stack, project)
+        client, *boards = (stack.enter_context(triton.InferenceServerClient(a)) for a in addresses)
+        for step in range(4):
+            for sequence in sequences:
+                flags = {"sequence_id": sequence, "sequence_start": step == 0}
+                assert infer(client, "m", {"x": np.float32([1])}, **flags) == {"y": -step - 1}
+        for board in boards:
+            assert board.get_inference_statistics("m").model_stats[0].inference_count > 0
+
+
 def test_three_daemons_lose_no_request_when_one_is_killed(project, monkeypatch):
     write_model(project.model, "(float[n, 1] x) => (y) { y = Neg(x) }")
     project.pack(samples=False)
     monkeypatch.setenv("SEAM_STANDIN_SLEEP", "5000 0")
     with ExitStack() as stack:
-        daemons = [
-            stack.enter_context(serve(project.bundle, program=project.program)) for _ in range(3)
-        ]
-        addresses = [f"127.0.0.1:{free_port()}", *(daemon.address for daemon in daemons)]
-        config = (ROOT / "examples/haproxy.cfg").read_text()
-        for number, address in enumerate(addresses):
-            config = config.replace(f"127.0.0.1:800{number}", address)
-        (project.folder / "haproxy.cfg").write_text(config)
-        balancer = stack.enter_context(
-            subprocess.Popen(["/usr/sbin/haproxy", "-f", project.folder / "haproxy.cfg"])
-        )
-        stack.callback(balancer.kill)
-        wait_until(lambda: seam("info", "--server", addresses[0]).returncode == 0)
+        daemons, addresses = balance_three(stack, project)
         client, victim = (
             stack.enter_context(triton.InferenceServerClient(address)) for address in addresses[:2]
         )
@@ -86,6 +107,15 @@ def test_the_example_in_cpp(daemon):
     assert subprocess.check_output([client, daemon.address, "double"], text=True) == "2\n4\n"
 
 
+def analyze(daemon, flags):
+    # It needs a newer glibc than Debian 12's.
+    libraries = ROOT / ".deps/sysroot-x86_64/usr/lib/x86_64-linux-gnu"
+    [analyzer] = (peers() / "nvidia/perf_analyzer").rglob("bin/perf_analyzer")
+    command = [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries, analyzer]
+    flags += " -i grpc --concurrency-range 4 -p 300 -s 999"
+    return subprocess.check_output([*command, "-u", daemon.address, *flags.split()], text=True)
+
+
 @pytest.mark.slow
 def test_stock_perf_analyzer_and_grpcurl(daemon):
     request = {
@@ -100,14 +130,16 @@ def test_stock_perf_analyzer_and_grpcurl(daemon):
     )
     assert reply["raw_output_contents"] == ["AADAQA=="]  # 6.0
 
-    # It needs a newer glibc than Debian 12's.
-    libraries = ROOT / ".deps/sysroot-x86_64/usr/lib/x86_64-linux-gnu"
-    [analyzer] = (peers() / "nvidia/perf_analyzer").rglob("bin/perf_analyzer")
-    command = [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries, analyzer]
-    flags = "-m double -i grpc --shape x:8 --concurrency-range 4 -p 300 -s 999".split()  # noqa: SIM905
-    assert "infer/sec" in subprocess.check_output(
-        [*command, "-u", daemon.address, *flags], text=True
-    )
+    assert "infer/sec" in analyze(daemon, "-m double --shape x:8")
+
+
+@pytest.mark.slow
+def test_perf_analyzer_drives_sequences(tmp_path):
+    graph = "(float[n, 2] x, float[n, 2] s) => (y, t) { t = Add(s, x) y = Neg(t) }"
+    model, bundle = write_model(tmp_path / "m.onnx", graph), tmp_path / "m.seam"
+    seam("pack", model, "--target=cpu", "--state=t=s", "-o", bundle).check_returncode()
+    with serve(bundle) as daemon:
+        assert "seq/sec" in analyze(daemon, "-m m --sequence-length 5")
 
 
 def soak_request(number):

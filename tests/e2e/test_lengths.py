@@ -1,15 +1,14 @@
 """Models that leak padding, at any length on a stand-in device and on the real converter."""
 
-import io
 import json
 import subprocess
-import wave
 
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
 
 from conftest import floats, write_model
+from speech import SENTENCES, speak
 from tools.harness import ROOT, Reference, infer, infer_at_once, peers, serve, triton_inputs
 
 SDK = "standin/ascend-310b"
@@ -118,35 +117,9 @@ torch.onnx.export(
 print(json.dumps(transformers.Wav2Vec2CTCTokenizer.from_pretrained(name).get_vocab()))
 """
 
-SENTENCES = [
-    "Yes.",
-    "Open the door.",
-    "The weather is fine today.",
-    "She sells fresh bread at the market every morning.",
-    "Please turn off the light in the kitchen before you go to bed.",
-    (
-        "A long time ago there was a small village on the far side of the river, "
-        "and nobody lived there."
-    ),
-]
 
-
-def speak(sentence):
-    """As wav2vec2 takes it: at 16 kHz, with mean 0 and variance 1."""
-    subprocess.run([ROOT / "scripts/setup", "--speech"], check=True)
-    root = ROOT / ".deps/speech/usr"
-    libraries = root / "lib/x86_64-linux-gnu"
-    loader = [libraries / "ld-linux-x86-64.so.2", "--library-path"]
-    program = [*loader, f"{libraries}:{libraries}/pulseaudio", root / "bin/espeak-ng"]
-    spoken = subprocess.run(
-        [*program, f"--path={libraries}", "-s", "150", "--stdout", sentence],
-        check=True,
-        capture_output=True,
-    ).stdout
-    with wave.open(io.BytesIO(spoken)) as file:
-        rate = file.getframerate()
-        samples = np.frombuffer(file.readframes(len(spoken)), np.int16)
-    audio = np.interp(np.arange(0, len(samples), rate / 16000), np.arange(len(samples)), samples)
+def normalized_speech(sentence):
+    audio = speak(sentence)
     return {"input_values": ((audio - audio.mean()) / audio.std()).astype(np.float32)[None]}
 
 
@@ -166,7 +139,7 @@ def test_wav2vec2_transcribes_speech_of_any_length_as_onnx_runtime_does(project)
 
     plan = project.pack("--dim", "samples=32000,64000,112000", samples=False)
     assert [step["kind"] for step in plan["steps"]] == ["device"]
-    requests = [speak(sentence) for sentence in SENTENCES]
+    requests = [normalized_speech(sentence) for sentence in SENTENCES]
     reference = Reference(project.model, threads=2)
     expected = [transcript(reference(request)) for request in requests]
     assert sum(len(text.split()) for text in expected) > 30

@@ -1,0 +1,40 @@
+"""Synthetic speech for the slow tests to transcribe."""
+
+import io
+import subprocess
+import wave
+
+import numpy as np
+
+from tools.harness import ROOT
+
+SENTENCES = [
+    "Yes.",
+    "Open the door.",
+    "The weather is fine today.",
+    "She sells fresh bread at the market every morning.",
+    "Please turn off the light in the kitchen before you go to bed.",
+    (
+        "A long time ago there was a small village on the far side of the river, "
+        "and nobody lived there."
+    ),
+]
+
+
+def speak(sentence):
+    """Samples at 16 kHz, between -1 and 1."""
+    subprocess.run([ROOT / "scripts/setup", "--speech"], check=True)
+    root = ROOT / ".deps/speech/usr"
+    libraries = root / "lib/x86_64-linux-gnu"
+    loader = [libraries / "ld-linux-x86-64.so.2", "--library-path"]
+    program = [*loader, f"{libraries}:{libraries}/pulseaudio", root / "bin/espeak-ng"]
+    spoken = subprocess.run(
+        [*program, f"--path={libraries}", "-s", "150", "--stdout", sentence],
+        check=True,
+        capture_output=True,
+    ).stdout
+    with wave.open(io.BytesIO(spoken)) as file:
+        rate = file.getframerate()
+        samples = np.frombuffer(file.readframes(len(spoken)), np.int16)
+    audio = np.interp(np.arange(0, len(samples), rate / 16000), np.arange(len(samples)), samples)
+    return audio / 32768
