@@ -1,7 +1,11 @@
 #include "drivers/cpu/cpu_device.h"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <cstdlib>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +13,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "drivers/cpu/helper_threads.h"
 #include "drivers/cpu/ort_value.h"
 #include "onnx/onnx_pb.h"
 #include "runtime/kernels/copy.h"
@@ -29,17 +34,54 @@ struct BudgetedAllocator : OrtAllocator {
   Ort::MemoryInfo host = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
 };
 
-// Errors come back as statuses, so the runtime's own log would only repeat them.
-Ort::Env& OrtEnvironment() {
-  static Ort::Env& environment = *[] {
-    auto* created = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "seam");
+constexpr char kEmpty[] = "empty";
 
-    static auto* const allocator = new BudgetedAllocator;
-    Ort::ThrowOnError(Ort::GetApi().RegisterAllocator(*created, allocator));
-    return created;
-  }();
+// A session without inputs, which gives an empty sequence.
+Ort::Session LoadEmptySequence(Ort::Env& environment, DType dtype) {
+  onnx::ModelProto model;
+  model.set_ir_version(7);
+  model.add_opset_import()->set_version(11);
+  model.mutable_graph()->add_output()->set_name(kEmpty);
+  onnx::NodeProto& node = *model.mutable_graph()->add_node();
+  node.set_op_type("SequenceEmpty");
+  node.add_output(kEmpty);
+  onnx::AttributeProto& type = *node.add_attribute();
+  type.set_name("dtype");
+  type.set_type(onnx::AttributeProto::INT);
+  type.set_i(static_cast<int>(dtype));
+  const std::string bytes = model.SerializeAsString();
+  Ort::SessionOptions options;
+  options.DisablePerSessionThreads();
+  return {environment, bytes.data(), bytes.size(), options};
+}
+
+Ort::Env NewOrtEnvironment(int threads) {
+  Ort::ThreadingOptions pool;
+  pool.SetGlobalIntraOpNumThreads(threads).SetGlobalInterOpNumThreads(1);
+  // Threads that spin between operators would take the cores from gRPC and from other requests.
+  pool.SetGlobalSpinControl(0);
+  // Errors come back as statuses, so the runtime's own log would only repeat them.
+  Ort::Env environment(pool, ORT_LOGGING_LEVEL_FATAL, "seam");
+  static auto* const allocator = new BudgetedAllocator;
+  Ort::ThrowOnError(Ort::GetApi().RegisterAllocator(environment, allocator));
   return environment;
 }
+
+// ONNX Runtime allows a process one environment, and so one pool.
+struct OrtProcess {
+  // The first caller says how many threads may work on one call.
+  static OrtProcess& Get(int threads = 1) {
+    static OrtProcess& process = *new OrtProcess(threads);
+    return process;
+  }
+
+  explicit OrtProcess(int threads)
+      : environment(NewOrtEnvironment(threads)),
+        helpers(threads, LoadEmptySequence(environment, DType::kFloat32), kEmpty) {}
+
+  Ort::Env environment;
+  HelperThreads helpers;
+};
 
 // The runtime's own codes do not tell a bad input from a fault, and a model that loaded fails
 // only for its inputs.
@@ -52,22 +94,8 @@ absl::Status FromOrtError(const Ort::Exception& error) {
 
 // The C interface cannot make an empty sequence, but an operator can.
 Ort::Value EmptySequence(DType dtype) {
-  onnx::ModelProto model;
-  model.set_ir_version(7);
-  model.add_opset_import()->set_version(11);
-  const char* name = "empty";
-  model.mutable_graph()->add_output()->set_name(name);
-  onnx::NodeProto& node = *model.mutable_graph()->add_node();
-  node.set_op_type("SequenceEmpty");
-  node.add_output(name);
-  onnx::AttributeProto& type = *node.add_attribute();
-  type.set_name("dtype");
-  type.set_type(onnx::AttributeProto::INT);
-  type.set_i(static_cast<int>(dtype));
-  const std::string bytes = model.SerializeAsString();
-  Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(1);
-  Ort::Session session(OrtEnvironment(), bytes.data(), bytes.size(), options);
+  Ort::Session session = LoadEmptySequence(OrtProcess::Get().environment, dtype);
+  const char* name = kEmpty;
   return std::move(session.Run(Ort::RunOptions(nullptr), nullptr, nullptr, 0, &name, 1).front());
 }
 
@@ -97,9 +125,7 @@ class CpuSegment : public Segment {
         names.push_back(signature_.inputs[i].name.c_str());
         values.push_back(ToOrt(inputs[i], signature_.inputs[i]));
       }
-      std::vector<Ort::Value> results =
-          session_.Run(Ort::RunOptions(nullptr), names.data(), values.data(), values.size(),
-                       output_names_.data(), output_names_.size());
+      std::vector<Ort::Value> results = RunSession(names, values);
       for (size_t i = 0; i < outputs.size(); ++i) {
         outputs[i] = FromOrtValue(std::move(results[i]), signature_.outputs[i]);
         if (auto* tensor = std::get_if<Tensor>(&outputs[i])) KeepLentBytesAlive(inputs, *tensor);
@@ -111,6 +137,20 @@ class CpuSegment : public Segment {
   }
 
  private:
+  std::vector<Ort::Value> RunSession(std::span<const char*> names, std::span<Ort::Value> values) {
+    // Holding the helpers back takes some microseconds, which a shorter call would not regain.
+    constexpr auto kLongCall = std::chrono::microseconds(500);
+    std::optional<HelperThreads::Call> call;
+    if (was_long_.load(std::memory_order_relaxed)) call.emplace(OrtProcess::Get().helpers);
+    const auto start = std::chrono::steady_clock::now();
+    std::vector<Ort::Value> results =
+        session_.Run(Ort::RunOptions(nullptr), names.data(), values.data(), values.size(),
+                     output_names_.data(), output_names_.size());
+    was_long_.store(std::chrono::steady_clock::now() - start > kLongCall,
+                    std::memory_order_relaxed);
+    return results;
+  }
+
   static Ort::Value ToOrt(const Value& value, const Port& port) {
     if (const auto* tensor = std::get_if<Tensor>(&value)) return ToOrtTensor(*tensor);
     const auto& sequence = std::get<Sequence>(value);
@@ -129,6 +169,7 @@ class CpuSegment : public Segment {
   Ort::Session session_;
   Signature signature_;
   std::vector<const char*> output_names_;
+  std::atomic<bool> was_long_ = false;  // The last call.
 };
 
 class CpuDevice : public Device {
@@ -139,12 +180,15 @@ class CpuDevice : public Device {
 
   absl::StatusOr<std::unique_ptr<Segment>> Load(const SegmentSource& source) override {
     try {
-      Ort::Env& environment = OrtEnvironment();
+      Ort::Env& environment = OrtProcess::Get().environment;
       Ort::SessionOptions options;
-      options.SetIntraOpNumThreads(source.throwaway ? 1 : threads_per_call_);
+      if (source.throwaway || threads_per_call_ == 1) {
+        options.SetIntraOpNumThreads(1);
+      } else {
+        options.DisablePerSessionThreads();
+      }
       options.SetGraphOptimizationLevel(source.throwaway ? ORT_DISABLE_ALL : ORT_ENABLE_ALL);
       options.DisableMemPattern();  // It keeps a plan for every shape ever seen.
-      options.AddConfigEntry("session.intra_op.allow_spinning", "0");
       options.DisableCpuMemArena().AddConfigEntry("session.use_env_allocators", "1");
       // A graph holds its weights, and must not name files.
       options.AddConfigEntry("session.model_external_initializers_file_folder_path", "/dev/null");
@@ -167,6 +211,7 @@ std::unique_ptr<Device> MakeCpuDevice(int threads_per_call) {
   // Microsoft's build stores a device identifier and uploads usage events. Only this stops all of
   // it.
   setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/0);
+  OrtProcess::Get(threads_per_call);
   return std::make_unique<CpuDevice>(threads_per_call);
 }
 

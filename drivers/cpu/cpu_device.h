@@ -7,8 +7,9 @@
 
 namespace seam {
 
-// ONNX Runtime, which covers every operator. Each call to a segment uses `threads_per_call`
-// threads.
+// ONNX Runtime, which covers every operator. A call to a segment uses up to `threads_per_call`
+// threads, as far as other calls leave them idle. The first device sets that
+// number for the process.
 std::unique_ptr<Device> MakeCpuDevice(int threads_per_call);
 
 }  // namespace seam

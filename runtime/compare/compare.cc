@@ -135,7 +135,8 @@ std::string FailureOf(const Metrics& metrics, const report::Tensor& report,
                            Spell(report.worst().actual(), report.worst().exact_actual()),
                            Spell(report.worst().expected(), report.worst().exact_expected()));
   }
-  if (metrics.max_error <= tolerance.absolute) return "";
+  const double norm = metrics.RmsError() * std::sqrt(static_cast<double>(metrics.count));
+  if (metrics.max_error <= tolerance.absolute || norm <= tolerance.least_norm) return "";
   if (report.relative_l2() > tolerance.relative_l2 &&
       !(metrics.RmsError() <= tolerance.relative_l2 * tolerance.least_rms))
     return absl::StrFormat("its relative L2 error is %.3g, above %.3g", report.relative_l2(),

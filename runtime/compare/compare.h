@@ -29,6 +29,9 @@ struct Tolerance {
   // A quiet reference is held to no smaller a peak and RMS than these, which are its range's.
   double least_peak = 0;
   double least_rms = 0;
+  // In a map that is nearly all background, one element's error is a large share of the L2 norm.
+  // An error whose whole norm is within this is left to the limit on single elements.
+  double least_norm = 0;
   TieRule ties;
   // If set, integers are decisions that reduced precision may flip, up to this share.
   std::optional<double> changed_share;

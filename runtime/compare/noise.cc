@@ -82,6 +82,7 @@ Tolerance ToleranceForNoise(const manifest::Noise& noise, Precision precision, D
   tolerance.least_peak = noise.range();
   tolerance.of_peak = std::min(kMargin * noise.max_error() / noise.range(), kCeilingOfPeak);
   tolerance.least_rms = noise.rms();
+  tolerance.least_norm = std::min(tolerance.of_peak, kCeilingOfL2) * noise.range();
   tolerance.relative_l2 =
       std::max(std::min(kMargin * noise.rms_error() / noise.rms(), kCeilingOfL2),
                tolerance.absolute / 2 / noise.rms());

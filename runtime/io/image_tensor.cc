@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "opencv2/imgproc.hpp"
 #include "runtime/base/status.h"
@@ -25,15 +26,17 @@ float ScaleOf(const Image& image, int channel) {
 }
 
 void Normalize(const cv::Mat& pixels, const Image& image, float* elements) {
-  const int channels = pixels.channels();
+  // The compiler makes vector code of a plane's loop, and not of one that skips over channels.
+  std::vector<cv::Mat> planes;
+  cv::split(pixels, planes);
   const size_t area = pixels.total();
-  const size_t step = image.channels_last() ? channels : 1;
-  for (int c = 0; c < channels; ++c) {
+  const size_t step = image.channels_last() ? planes.size() : 1;
+  for (int c = 0; c < pixels.channels(); ++c) {
     const float mean = MeanOf(image, c);
     const float scale = ScaleOf(image, c);
+    const uint8_t* in = planes[c].data;
     float* out = elements + (image.channels_last() ? c : c * area);
-    for (size_t i = 0; i < area; ++i)
-      out[i * step] = (static_cast<float>(pixels.data[i * channels + c]) - mean) * scale;
+    for (size_t i = 0; i < area; ++i) out[i * step] = (static_cast<float>(in[i]) - mean) * scale;
   }
 }
 

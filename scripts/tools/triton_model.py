@@ -1,8 +1,12 @@
 """A model for Triton's Python back end, which runs the model.onnx beside it on ONNX Runtime."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
+
+# Triton ignores PYTHONPATH. See make_peers in scripts/setup.
+sys.path.insert(0, f"{sys.prefix}/numpy1")
 
 import onnxruntime
 import triton_python_backend_utils as backend

@@ -39,7 +39,7 @@ def serve_on_triton(model: Path, instances: int) -> Iterator[str]:
         folder = Path(repository, model.stem, "1")
         folder.mkdir(parents=True)
         shutil.copy(Path(__file__).with_name("triton_model.py"), folder / "model.py")
-        shutil.copy(model, folder / "model.onnx")
+        (folder / "model.onnx").symlink_to(model.resolve())
         (folder.parent / "config.pbtxt").write_text(config_of(model, instances))
         port = free_port()
         flags = {

@@ -89,6 +89,7 @@ PADDLE = ("bgr", (127.5,) * 3, (127.5,) * 3)
 TOP_1 = ("top-1 kept", same_class)
 
 MODELS = [
+    ZooModel("blazeface", 128, 128, "rgb", (0,) * 3, (255,) * 3, "lowest cosine", lowest_cosine),
     ZooModel("yunet", 320, 320, "bgr", (0,) * 3, (1,) * 3, "lowest cosine", lowest_cosine),
     ZooModel(
         "yolov8n",

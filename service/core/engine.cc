@@ -21,16 +21,12 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(EngineOptions options) {
   // Otherwise the heap would hand a run's tensors back to the kernel, and fault them in again.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  SEAM_ASSIGN_OR_RETURN(
-      auto cpu,
-      OpenDevice("cpu", {.cpu_threads_per_call = options.one_at_a_time ? options.threads : 1}));
+  SEAM_ASSIGN_OR_RETURN(auto cpu, OpenDevice("cpu", {.cpu_threads_per_call = options.threads}));
   return std::unique_ptr<Engine>(new Engine(std::move(options), std::move(cpu)));
 }
 
 Engine::Engine(EngineOptions options, std::unique_ptr<Device> cpu)
-    : options_(std::move(options)),
-      cpu_(std::move(cpu)),
-      cpu_threads_(options_.one_at_a_time ? 1 : options_.threads) {}
+    : options_(std::move(options)), cpu_(std::move(cpu)), cpu_threads_(options_.threads) {}
 
 absl::StatusOr<Reservation> Engine::ReserveToPack(const Path& onnx) const {
   constexpr int64_t kCopiesWhilePacking = 3;

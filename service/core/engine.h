@@ -22,8 +22,6 @@ struct EngineOptions {
   int calls_per_core = DeviceOptions().calls_per_core;
   absl::Duration device_timeout = DeviceQueue::kDefaultTimeout;
 
-  // Gives all threads to each CPU step, and not one to each batch. That suits a lone request.
-  bool one_at_a_time = false;
   RunLimits run_limits;
   QueueLimits queue_limits;
   Timeline* timeline = nullptr;

@@ -69,6 +69,24 @@ absl::StatusOr<Tensor> DecodeRaw(const std::string& datatype, const WireShape& s
                                       : Tensor::FromBytes(type.dtype, std::move(type.shape), bytes);
 }
 
+absl::StatusOr<Tensor> AdoptRaw(const std::string& datatype, const WireShape& shape,
+                                std::string bytes, std::shared_ptr<MemoryBudget> budget) {
+  constexpr size_t kWorthAdopting = 64 << 10;
+  SEAM_ASSIGN_OR_RETURN(WireType type, DecodeType(datatype, shape));
+  const bool is_verbatim = type.dtype != DType::kString && type.dtype != DType::kBool &&
+                           bytes.size() == type.count * SizeOf(type.dtype);
+  if (!is_verbatim || bytes.size() < kWorthAdopting) return DecodeRaw(datatype, shape, bytes);
+  struct Owner {
+    std::string bytes;
+    Reservation reservation;
+  };
+  const auto owner = std::make_shared<Owner>(std::move(bytes), Reservation(std::move(budget)));
+  SEAM_RETURN_IF_ERROR(owner->reservation.Grow(std::ssize(owner->bytes)));
+  Buffer buffer{.data = {owner, reinterpret_cast<std::byte*>(owner->bytes.data())},
+                .size = owner->bytes.size()};
+  return Tensor(Layout::Dense(type.dtype, std::move(type.shape)), std::move(buffer));
+}
+
 absl::StatusOr<Tensor> DecodeContents(const std::string& datatype, const WireShape& shape,
                                       const inference::InferTensorContents& contents) {
   SEAM_ASSIGN_OR_RETURN(const WireType type, DecodeType(datatype, shape));

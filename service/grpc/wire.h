@@ -2,6 +2,7 @@
 #ifndef SEAM_SERVICE_GRPC_WIRE_H_
 #define SEAM_SERVICE_GRPC_WIRE_H_
 
+#include <memory>
 #include <string>
 
 #include "grpcpp/support/status.h"
@@ -16,6 +17,11 @@ using WireShape = google::protobuf::RepeatedField<int64_t>;
 
 absl::StatusOr<Tensor> DecodeRaw(const std::string& datatype, const WireShape& shape,
                                  absl::string_view bytes);
+
+// The same, but a large tensor keeps the string in place of a copy. That counts against the budget.
+absl::StatusOr<Tensor> AdoptRaw(const std::string& datatype, const WireShape& shape,
+                                std::string bytes, std::shared_ptr<MemoryBudget> budget);
+
 absl::StatusOr<Tensor> DecodeContents(const std::string& datatype, const WireShape& shape,
                                       const inference::InferTensorContents& contents);
 

@@ -9,7 +9,7 @@ import tritonclient.grpc as triton
 
 from conftest import floats, write_model
 from speech import SENTENCES, speak
-from tools.harness import ROOT, Reference, infer, infer_at_once, peers, serve, triton_inputs
+from tools.harness import Reference, infer, infer_at_once, peers, serve, triton_inputs
 
 SDK = "standin/ascend-310b"
 

@@ -21,7 +21,7 @@ def pack_digits(bundle, base=10):
     """The model appends a digit to the number that it keeps. An index above 9 fails."""
     model = write_model(
         bundle.with_suffix(".onnx"),
-        f"""(int64[n, 1] digit, double[n, 1] old_number) => (double[n, 1] y, double[n, 1] new_number)
+        f"""(int64[n, 1] digit, double[n, 1] old_number) => (y, new_number)
         <double[10] values = {{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}}, double base = {{{base}}}> {{
             value = Gather(values, digit)
             shifted = Mul(old_number, base)

@@ -107,9 +107,16 @@ void FuzzRequest(const std::string& bytes) {
   inference::ModelInferRequest request;
   const google::protobuf::LogSilencer quiet;
   if (!request.ParseFromString(bytes)) return;
+  static const Backend* const backend =
+      new Backend{*engine,
+                  *repository,
+                  *new SequenceTable({}, Clock::Steady()),
+                  *new Access(Access::Create("127.0.0.1:0", "", {}, false).value()),
+                  *new MemoryPlan(),
+                  {1, "streams"}};
   const Exchange exchange;
   Await<InferAnswer>([&](auto done) {
-    Infer(*repository, MemoryPlan(), Caller(exchange), request, std::move(done));
+    Infer(*backend, Caller(exchange), request, std::move(done));
   }).Encode();
 }
 

@@ -23,18 +23,17 @@ namespace {
 
 constexpr int kMaxConversions = 4;
 
-std::map<std::string, double> WorkShares(const Workload& workload) {
-  std::map<std::string, double> shares;
-  double total = 0;
+std::map<std::string, double> MultiplyAddsByNode(const Workload& workload) {
+  constexpr double kUncounted = 1e7;  // Every layer is then taken to be as large as any other.
+  std::map<std::string, double> work;
   for (const Workload::Layer& layer : workload.layers) {
-    const double count =
-        layer.counts.empty() ? 1 : std::accumulate(layer.counts.begin(), layer.counts.end(), 0.0);
-    total += count;
+    const double sum = std::accumulate(layer.counts.begin(), layer.counts.end(), 0.0);
+    const double mean =
+        layer.counts.empty() ? kUncounted : sum / static_cast<double>(layer.counts.size());
     for (const std::string& part : layer.parts)
-      shares[part] = count / static_cast<double>(layer.parts.size());
+      work[part] = mean / static_cast<double>(layer.parts.size());
   }
-  for (auto& [node, share] : shares) share /= std::max(total, 1.0);
-  return shares;
+  return work;
 }
 
 double EstimatedMicroseconds(const report::Plan& plan) {
@@ -48,14 +47,14 @@ double EstimatedMicroseconds(const report::Plan& plan) {
 class GoalSeeker {
  public:
   GoalSeeker(const Packed& packed, const BatchedModel& model, ConversionContext context,
-             const SampleSplit& samples, TestSet& tests)
+             const AccuracyGoal& goal, const SampleSplit& samples, TestSet& tests)
       : packed_(packed),
         model_(model),
         context_(std::move(context)),
-        goal_(context_.options.goal),
+        goal_(goal),
         samples_(samples),
         tests_(tests),
-        search_({packed.bundle, context_.target, goal_, tests, WorkShares(packed.workload),
+        search_({packed.bundle, context_.target, goal_, tests, MultiplyAddsByNode(packed.workload),
                  context_.cpu, context_.progress}) {}
 
   absl::StatusOr<ConversionOutcome> Run() {
@@ -262,11 +261,14 @@ absl::StatusOr<ConversionOutcome> ConvertToGoal(const Packed& packed, const Batc
   if (const auto& sequences = model.sample_sequences)
     samples = {model.samples, sequences->tests, sequences->holds_back};
   const bool is_int8 = context.target.precision == Precision::kInt8;
+  AccuracyGoal goal = context.options.goal;
+  const bool is_stream = model.sample_sequences != nullptr && !model.sequences.has_decoder();
+  if (is_stream && !goal.has_own_l2) goal.relative_l2 = AccuracyGoal::kRelativeL2OfStreams;
   SEAM_ASSIGN_OR_RETURN(const auto tests,
-                        TestSet::Create(packed.bundle, samples, context.options.goal, context.cpu));
+                        TestSet::Create(packed.bundle, samples, goal, context.cpu));
   if (!is_int8) tests->Vary(kFewestRunsInHalfFloats);
   context.samples = is_int8 ? samples.calibration : model.samples;
-  return GoalSeeker(packed, model, std::move(context), samples, *tests).Run();
+  return GoalSeeker(packed, model, std::move(context), goal, samples, *tests).Run();
 }
 
 }  // namespace seam

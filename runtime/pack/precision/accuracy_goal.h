@@ -7,6 +7,9 @@ namespace seam {
 
 // What each output must keep of its float values, over the samples that were held back.
 struct AccuracyGoal {
+  // A stream remembers its rare large errors, which hardly show in the error over all its steps.
+  static constexpr double kRelativeL2OfStreams = 0.01;
+
   // 1 if the output just meets the goal, and 2 if its errors are twice as large or as many.
   double ShortfallOf(const report::Plan::Accuracy& output) const;
 
@@ -15,6 +18,7 @@ struct AccuracyGoal {
 
   bool is_sought = true;
   double relative_l2 = 0.2;  // Of all the samples as one.
+  bool has_own_l2 = false;   // The user has set that.
   double kept = 0.9;         // The share of decisions that do not clearly change.
 };
 

@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/base/status.h"
-#include "runtime/graph/shapes/multiply_adds.h"
 #include "runtime/pack/precision/transformer_nodes.h"
 
 namespace seam {
@@ -16,6 +15,8 @@ namespace {
 constexpr size_t kSimulatedSamples = 3;
 // Where float means the CPU, no more than this share of the multiply-adds may go there.
 constexpr double kMostWorkInFloat = 0.15;
+// So many may always go there, since a board's CPU does them in about a millisecond.
+constexpr double kFewMultiplyAdds = 1e6;
 // Against int16, what float costs. It takes the CPU, and cuts the accelerator's work in two.
 constexpr double kCostOfFloat = 8;
 
@@ -32,6 +33,10 @@ double TotalSquaredError(std::span<const Sensitivity> nodes, const Precisions& p
 }
 
 }  // namespace
+
+PrecisionSearch::PrecisionSearch(Problem problem) : problem_(std::move(problem)) {
+  for (const auto& [node, work] : problem_.work) total_work_ += work;
+}
 
 bool PrecisionSearch::Offers(NodePrecision precision) const {
   return std::ranges::count(problem_.target.wider_precisions, precision) > 0;
@@ -105,9 +110,7 @@ absl::StatusOr<std::vector<Sensitivity>> PrecisionSearch::Rank(
     Sensitivity& node = ranking.emplace_back(site);
     precisions.erase(site.node);
     SEAM_ASSIGN_OR_RETURN(node.usual, SquaredErrorOf(precisions, outputs));
-    // Without weights, which keep their 8 bits, the error falls with the size of a step.
-    node.in_int16 = node.usual / (256 * 256);
-    if (Offers(NodePrecision::kInt16) && SumsProducts(site.op)) {
+    if (Offers(NodePrecision::kInt16)) {
       precisions[site.node] = NodePrecision::kInt16;
       SEAM_ASSIGN_OR_RETURN(node.in_int16, SquaredErrorOf(precisions, outputs));
     }
@@ -118,15 +121,16 @@ absl::StatusOr<std::vector<Sensitivity>> PrecisionSearch::Rank(
 }
 
 double PrecisionSearch::WorkShareOf(const std::string& node) const {
-  const auto share = problem_.work_shares.find(node);
-  return share == problem_.work_shares.end() ? 0 : share->second;
+  const auto work = problem_.work.find(node);
+  return work == problem_.work.end() ? 0 : work->second / total_work_;
 }
 
 // Takes the step that removes the most error for its cost, again and again.
 void PrecisionSearch::Widen(double aim, Precisions& precisions) const {
   constexpr double kNegligibleShare = 0.05;  // Of the aim. So small an error is not worth float.
   const bool float_is_on_cpu = problem_.target.precision == Precision::kInt8;
-  double work_left = float_is_on_cpu ? kMostWorkInFloat : INFINITY;
+  const double most_work = std::max(kMostWorkInFloat, kFewMultiplyAdds / total_work_);
+  double work_left = float_is_on_cpu ? most_work : INFINITY;
   for (const auto& [node, precision] : precisions)
     work_left -= precision == NodePrecision::kFloat32 ? WorkShareOf(node) : 0;
   while (TotalSquaredError(ranking_, precisions) > aim) {

@@ -34,13 +34,13 @@ class PrecisionSearch {
     const Target& target;
     const AccuracyGoal& goal;
     const TestSet& tests;
-    std::map<std::string, double> work_shares;  // Of the multiply-adds, by node.
+    std::map<std::string, double> work;  // The multiply-adds of one run, by node.
     Device& cpu;
     std::function<void(absl::string_view)> progress;
   };
 
   // What the problem refers to must outlive the search.
-  explicit PrecisionSearch(Problem problem) : problem_(std::move(problem)) {}
+  explicit PrecisionSearch(Problem problem);
 
   // What is known to need widening without a try.
   absl::StatusOr<Precisions> FirstTry();
@@ -65,6 +65,7 @@ class PrecisionSearch {
   void Widen(double aim, Precisions& precisions) const;
 
   const Problem problem_;
+  double total_work_ = 1;
   std::unique_ptr<RoundingSimulator> simulator_;
   std::vector<Sensitivity> ranking_;
   std::set<std::string> narrowed_;

@@ -129,15 +129,36 @@ class RoundingWriter {
       if (IsActivation(view.Input(input)) || is_weight)
         node.set_input(input, Rounded(view, input, steps));
     }
-    // An fp16 node's result is fp16 whoever reads it. An integer result takes its reader's width.
     const std::string& result = original.output(0);
-    const bool rounds_result = precision_ == Precision::kFloat16 && IsActivation(result);
     const std::string exact = "seam_exact_" + result;
-    if (rounds_result) node.set_output(0, exact);
+    if (IsActivation(result)) node.set_output(0, exact);
     builder_.fragment().nodes.push_back(std::move(node));
-    if (!rounds_result) return;
-    RoundedToHalf(exact, steps);
+    if (!IsActivation(result)) return;
+    if (precision_ == Precision::kFloat16) {
+      RoundedToHalf(exact, steps);
+    } else {
+      RoundedResult(view, exact, steps);
+    }
     builder_.NameResult(result);
+  }
+
+  // An integer result takes its reader's width, and so has 16 bits at most. With inputs of 16 bits,
+  // the BPU also shifts a convolution's sums so far that one step of the result is no finer than
+  // one step of the input times the largest weight.
+  void RoundedResult(const NodeView& node, const std::string& exact, const std::string& steps) {
+    const auto peak_of = [&](const std::string& x) {
+      return builder_.Op("ReduceMax", {builder_.Op("Abs", {x})}, {IntAttribute("keepdims", 0)});
+    };
+    std::string peak = builder_.Op("Max", {peak_of(exact), Number(1e-20)});
+    if (node.op() == "Conv") {
+      const std::string product =
+          builder_.Op("Mul", {peak_of(node.Input(0)), peak_of(node.Input(1))});
+      peak = builder_.Op("Max", {peak, product});
+    }
+    const std::string scale = builder_.Op("Mul", {peak, Number(kHeadroom / kStepsOfInt16)});
+    const std::string rounded =
+        builder_.Op("Mul", {builder_.Op("Round", {builder_.Op("Div", {exact, scale})}), scale});
+    builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}), rounded, exact});
   }
 
   WorkingGraph working_;

@@ -15,9 +15,9 @@
 
 namespace seam {
 
-// Runs an unconverted bundle on the CPU, with each node of its device steps rounding its inputs and
-// weights as a device would, and in fp16 its result too. Which nodes do so can change from run to
-// run. It is for one thread.
+// Runs an unconverted bundle on the CPU, with each node of its device steps rounding its inputs,
+// its weights and its result as a device would. Which nodes do so can change from run to run. It is
+// for one thread.
 //
 // An int8 tensor's scale comes from its own values in each run, so nothing is clipped.
 class RoundingSimulator {

@@ -81,8 +81,25 @@ absl::StatusOr<std::unique_ptr<TestSet>> TestSet::Create(const Bundle& bundle,
   return set;
 }
 
+bool TestSet::RaisePeaks(const NamedValues& values, std::map<std::string, double>& peaks) const {
+  constexpr double kClearRise = 1.25;
+  bool is_louder = false;
+  for (const auto& [name, value] : values) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    const std::optional<std::string> output = JudgedOutput(name);
+    if (!output || tensor == nullptr || !IsFloat(tensor->dtype())) continue;
+    const double peak = Metrics::MeasureWithoutHugeValues(*tensor, *tensor, {}).peak;
+    if (peak <= kClearRise * peaks[*output]) continue;
+    peaks[*output] = peak;
+    is_louder = true;
+  }
+  return is_louder;
+}
+
 absl::Status TestSet::ReadSamples(const SampleSplit& samples) {
   constexpr size_t kMaxSamplesForRanges = 100;
+  constexpr size_t kMaxSamplesForNoise = 16;
+  std::map<std::string, double> peaks;
   std::vector<Path> paths = samples.test;
   if (samples.holds_back)
     paths.insert(paths.end(), samples.calibration.begin(), samples.calibration.end());
@@ -97,7 +114,12 @@ absl::Status TestSet::ReadSamples(const SampleSplit& samples) {
     SEAM_RETURN_IF_ERROR(Annotate(added, paths[i].string()));
     for (const auto& [name, value] : references_.back())
       ranges_.AddReference(std::string(WithoutTrips(name)), value);
+    const bool is_louder = RaisePeaks(references_.back(), peaks);
     if (i < samples.test.size()) continue;
+    if (is_louder && noise_only_ < kMaxSamplesForNoise) {
+      ++noise_only_;
+      continue;
+    }
     inputs_.pop_back();
     references_.pop_back();
   }
@@ -144,7 +166,8 @@ absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
       const auto* expected = std::get_if<Tensor>(&reference);
       if (actual == nullptr || expected == nullptr) continue;
       meter.AddError(std::string(WithoutTrips(name)), *actual, *expected);
-      if (const std::optional<std::string> output = JudgedOutput(name))
+      const std::optional<std::string> output = JudgedOutput(name);
+      if (output && i < inputs_.size() - noise_only_)
         tallies[*output].Add(name, *actual, *expected, KindOf(*output, *expected), clear_margin_);
     }
   }

@@ -55,6 +55,8 @@ class TestSet {
 
   absl::Status Add(NamedValues inputs);
   absl::Status ReadSamples(const SampleSplit& samples);
+  // Returns whether some output is clearly above its peak so far.
+  bool RaisePeaks(const NamedValues& values, std::map<std::string, double>& peaks) const;
   std::optional<std::string> JudgedOutput(const std::string& value) const;
   manifest::OutputKind KindOf(const std::string& output, const Tensor& expected) const;
 
@@ -63,6 +65,9 @@ class TestSet {
   std::unique_ptr<Model> model_;
   std::vector<NamedValues> inputs_;
   std::vector<NamedValues> references_;
+  // So many of the last inputs have calibrated, and count only for the noise. They are those that
+  // make an output loud, as a face does a detector's, when the inputs before them leave it quiet.
+  size_t noise_only_ = 0;
   NoiseMeter ranges_;  // Over the calibration's samples too. It is empty for made-up inputs.
 };
 

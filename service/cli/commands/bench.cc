@@ -210,7 +210,6 @@ void PrintBenchmark(const report::Benchmark& benchmark) {
 absl::Status BenchCommand(BenchArguments arguments) {
   Timeline timeline;
   if (!arguments.trace.empty()) arguments.engine.timeline = &timeline;
-  arguments.engine.one_at_a_time = arguments.concurrency == 1 && arguments.rate == 0;
   SEAM_ASSIGN_OR_RETURN(const auto endpoint, Endpoint::Open(arguments));
   SEAM_ASSIGN_OR_RETURN(v1::DescribeResponse::Model model, endpoint->Describe());
   SEAM_ASSIGN_OR_RETURN(const std::vector<NamedValues> samples,

@@ -28,7 +28,7 @@ struct ModelArguments {
   std::string server;  // Empty: in this process.
   Credentials credentials;
   absl::Duration timeout = Client::kDefaultTimeout;
-  EngineOptions engine{.one_at_a_time = true};
+  EngineOptions engine;
 };
 
 // As FindCases, and says on standard error what it passed over.

@@ -109,7 +109,7 @@ absl::StatusOr<std::unique_ptr<Endpoint>> OpenOriginal(const std::vector<Path>& 
       const Packed packed,
       PackFiles({.models = models, .target = "cpu"},
                 {.samples = samples, .expose_all = true, .image = image}, /*convert=*/false));
-  return Endpoint::Open(ModelName(models.front()), packed.bundle, {.one_at_a_time = true});
+  return Endpoint::Open(ModelName(models.front()), packed.bundle, {});
 }
 
 absl::Status RecordCommand(const RecordArguments& arguments) {

@@ -146,11 +146,11 @@ class TypedCall : public Call {
 
  protected:
   // The message lives only until this returns.
-  virtual absl::Status Take(const Message& message) = 0;
+  virtual absl::Status Take(Message& message) = 0;
 
   absl::Status OnMessage(grpc::ByteBuffer& bytes) override {
     return ParseMessage<Message>(bytes, backend().memory,
-                                 [this](const Message& message) { return Take(message); });
+                                 [this](Message& message) { return Take(message); });
   }
 };
 

@@ -37,7 +37,7 @@ class HealthWatch : public TypedCall<HealthCheckRequest> {
   using TypedCall::TypedCall;
 
  private:
-  absl::Status Take(const HealthCheckRequest& request) override {
+  absl::Status Take(HealthCheckRequest& request) override {
     constexpr size_t kLongerThanAnyName = 100;
     set_silence(Silence::kIdle);
     {

@@ -28,7 +28,8 @@ struct WantedOutput {
   uint64_t classes = 0;  // If not 0, that many best classes instead of the tensor.
 };
 
-absl::StatusOr<Tensor> DecodeInput(const inference::ModelInferRequest& message, int i) {
+absl::StatusOr<Tensor> DecodeInput(inference::ModelInferRequest& message, int i,
+                                   const MemoryPlan& memory) {
   const auto& input = message.inputs(i);
   SEAM_RETURN_IF_ERROR(RefuseSharedMemory(input.parameters()));
   if (message.raw_input_contents().empty())
@@ -40,7 +41,8 @@ absl::StatusOr<Tensor> DecodeInput(const inference::ModelInferRequest& message, 
                            message.inputs_size(), " inputs, but got ",
                            message.raw_input_contents_size());
   }
-  return DecodeRaw(input.datatype(), input.shape(), message.raw_input_contents(i));
+  return AdoptRaw(input.datatype(), input.shape(),
+                  std::move(*message.mutable_raw_input_contents(i)), memory.requests);
 }
 
 // The state of a sequence stays on the server, unless it is asked for by name.
@@ -168,7 +170,7 @@ struct Inference {
     return absl::OkStatus();
   }
 
-  absl::Status Decode(const inference::ModelInferRequest& message, const MemoryPlan& memory,
+  absl::Status Decode(inference::ModelInferRequest& message, const MemoryPlan& memory,
                       const OnTrip& on_trip, Request& request) {
     constexpr int64_t kBytesOfARequest = 4 << 10;
     const Model& model = *served->model;
@@ -183,7 +185,8 @@ struct Inference {
     int64_t bytes = kBytesOfARequest + std::ssize(message.id());
     for (int i = 0; i < message.inputs_size(); ++i) {
       const std::string& name = message.inputs(i).name();
-      SEAM_ASSIGN_OR_RETURN(Tensor tensor, Annotate(DecodeInput(message, i), "input '", name, "'"));
+      SEAM_ASSIGN_OR_RETURN(Tensor tensor,
+                            Annotate(DecodeInput(message, i, memory), "input '", name, "'"));
       SEAM_ASSIGN_OR_RETURN(tensor, WithoutAddedAxis(std::move(tensor), name, *served));
       if (tensor.dtype() == DType::kString) bytes += BytesOf(tensor);
       request.inputs.push_back({name, std::move(tensor)});
@@ -228,8 +231,7 @@ OutgoingMessage InferAnswer::Encode() const {
   return message;
 }
 
-void Infer(const Backend& backend, const Caller& caller,
-           const inference::ModelInferRequest& message,
+void Infer(const Backend& backend, const Caller& caller, inference::ModelInferRequest& message,
            absl::AnyInvocable<void(InferAnswer) &&> done, const OnTrip& on_trip) {
   auto inference =
       std::make_unique<Inference>(std::move(done), Reservation(backend.memory.requests));

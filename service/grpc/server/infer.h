@@ -25,11 +25,10 @@ struct InferAnswer {
 // Takes the outputs of one trip of a request's loop. An error ends the request.
 using OnTrip = std::function<absl::Status(InferAnswer)>;
 
-// Answers one inference request, of a unary call or of a stream. `message` is not used after this
-// returns. `done` is called once, perhaps before this returns. Without `on_trip`, a request for its
-// trips is refused.
-void Infer(const Backend& backend, const Caller& caller,
-           const inference::ModelInferRequest& message,
+// Answers one inference request, of a unary call or of a stream. `message` may lose its raw
+// contents, and is not used after this returns. `done` is called once, perhaps before this returns.
+// Without `on_trip`, a request for its trips is refused.
+void Infer(const Backend& backend, const Caller& caller, inference::ModelInferRequest& message,
            absl::AnyInvocable<void(InferAnswer) &&> done, const OnTrip& on_trip = nullptr);
 
 }  // namespace seam

@@ -54,7 +54,7 @@ class InferStream : public Call {
       slots_.push_back(slot);
       set_silence(Silence::kExpected);
     }
-    const auto submit = [&](const inference::ModelInferRequest& message) {
+    const auto submit = [&](inference::ModelInferRequest& message) {
       const auto done = [this, self = shared_from_this(), slot](InferAnswer answer) {
         Fill(*slot, std::move(answer));
       };

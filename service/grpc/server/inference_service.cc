@@ -75,7 +75,7 @@ absl::StatusOr<inference::ModelStatisticsResponse> ModelStatistics(
   return response;
 }
 
-absl::Status ModelInfer(const inference::ModelInferRequest& request, std::shared_ptr<Call> call) {
+absl::Status ModelInfer(inference::ModelInferRequest& request, std::shared_ptr<Call> call) {
   Infer(call->backend(), call->caller(), request, [call](const InferAnswer& answer) {
     call->Answer(CatchOutOfMemory([&]() -> absl::StatusOr<OutgoingMessage> {
       SEAM_RETURN_IF_ERROR(answer.status);

@@ -62,7 +62,7 @@ bool IsQuickToParse(grpc::ByteBuffer& bytes) {
 
 absl::Status ParseMessage(grpc::ByteBuffer& bytes, const google::protobuf::Message& prototype,
                           const MemoryPlan& memory,
-                          absl::FunctionRef<absl::Status(const google::protobuf::Message&)> use) {
+                          absl::FunctionRef<absl::Status(google::protobuf::Message&)> use) {
   grpc::ByteBuffer received;
   received.Swap(&bytes);
   const bool is_compressed = IsCompressed(received);

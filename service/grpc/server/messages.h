@@ -19,18 +19,18 @@ namespace seam {
 bool IsQuickToParse(grpc::ByteBuffer& bytes);
 
 // Parses a message of the prototype's type, empties `bytes`, and returns what `use` returns. The
-// message lives only during `use`. One that is too large or finds no room is never parsed.
+// message lives only during `use`, which may take its strings. One that is too large or finds no
+// room is never parsed.
 absl::Status ParseMessage(grpc::ByteBuffer& bytes, const google::protobuf::Message& prototype,
                           const MemoryPlan& memory,
-                          absl::FunctionRef<absl::Status(const google::protobuf::Message&)> use);
+                          absl::FunctionRef<absl::Status(google::protobuf::Message&)> use);
 
 template <typename Message>
 absl::Status ParseMessage(grpc::ByteBuffer& bytes, const MemoryPlan& memory,
-                          absl::FunctionRef<absl::Status(const Message&)> use) {
-  return ParseMessage(bytes, Message::default_instance(), memory,
-                      [&](const google::protobuf::Message& message) {
-                        return use(static_cast<const Message&>(message));
-                      });
+                          absl::FunctionRef<absl::Status(Message&)> use) {
+  return ParseMessage(
+      bytes, Message::default_instance(), memory,
+      [&](google::protobuf::Message& message) { return use(static_cast<Message&>(message)); });
 }
 
 // A message on its way out. Its pieces keep their buffers, which therefore count against their

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -43,7 +44,7 @@ std::shared_ptr<Call> NewVerifyCall(Backend& backend, std::shared_ptr<Exchange> 
 
 // For a method with one request. Unless `start` fails, it sees to it that the call is answered.
 template <typename Request>
-Method::NewCall Unary(absl::Status (*start)(const Request&, std::shared_ptr<Call>));
+Method::NewCall Unary(absl::Status (*start)(Request&, std::shared_ptr<Call>));
 
 // For a method with one request that is answered at once.
 template <typename Request, typename Response>
@@ -64,7 +65,7 @@ class UnaryCall : public TypedCall<Request> {
   }
 
  private:
-  absl::Status Take(const Request& request) override {
+  absl::Status Take(Request& request) override {
     return handler_(request, this->shared_from_this());
   }
   absl::Status OnInputEnded() override { return InvalidArgument("the call has no request"); }
@@ -75,8 +76,8 @@ class UnaryCall : public TypedCall<Request> {
 }  // namespace internal
 
 template <typename Request>
-Method::NewCall Unary(absl::Status (*start)(const Request&, std::shared_ptr<Call>)) {
-  return internal::UnaryCall<Request, decltype(start)>::Factory(start);
+Method::NewCall Unary(absl::Status (*start)(Request&, std::shared_ptr<Call>)) {
+  return internal::UnaryCall<std::remove_const_t<Request>, decltype(start)>::Factory(start);
 }
 
 template <typename Request, typename Response>

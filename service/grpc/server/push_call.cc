@@ -22,7 +22,7 @@ class PushCall : public TypedCall<v1::PushRequest> {
  private:
   static constexpr uint32_t kMaxFiles = 100'000;
 
-  absl::Status Take(const v1::PushRequest& message) override {
+  absl::Status Take(v1::PushRequest& message) override {
     SEAM_RETURN_IF_ERROR(Store(message));
     Read();
     return absl::OkStatus();

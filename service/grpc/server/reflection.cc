@@ -58,7 +58,7 @@ class ReflectionCall : public TypedCall<reflection::Request> {
   }
 
  private:
-  absl::Status Take(const reflection::Request& request) override {
+  absl::Status Take(reflection::Request& request) override {
     SEAM_ASSIGN_OR_RETURN(const OutgoingMessage answer,
                           EncodeMessage(Reflect(request), backend().memory));
     Write(answer);

@@ -28,7 +28,7 @@ class VerifyCall : public TypedCall<v1::VerifyRequest> {
   using TypedCall::TypedCall;
 
  private:
-  absl::Status Take(const v1::VerifyRequest& message) override {
+  absl::Status Take(v1::VerifyRequest& message) override {
     SEAM_RETURN_IF_ERROR(Store(message));
     Read();
     return absl::OkStatus();

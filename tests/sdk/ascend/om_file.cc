@@ -26,7 +26,9 @@ const std::map<int, std::pair<int, size_t>>& OmTypes() {
 std::function<std::vector<OmValue>(std::vector<OmValue>)> RunnerOf(const OmFile& file,
                                                                    const std::string& graph) {
   setenv("ORT_DISABLE_TELEMETRY", "1", 0);
-  static const auto* const environment = new Ort::Env(ORT_LOGGING_LEVEL_FATAL);
+  // The process shares one environment, and Seam's sessions need it to have a pool.
+  static const auto* const environment =
+      new Ort::Env(Ort::ThreadingOptions(), ORT_LOGGING_LEVEL_FATAL);
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1).SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableMemPattern();
   return [file, session = std::make_shared<Ort::Session>(*environment, graph.data(), graph.size(),

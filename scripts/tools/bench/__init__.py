@@ -1,0 +1,1 @@
+"""Seam beside its limits and its peers. Contenders take turns. See docs/performance.md."""
