@@ -24,7 +24,7 @@ def stream_tokens(server: str, model: str, prompt: list[int]) -> Iterator[int]:
     responses: queue.SimpleQueue[Any] = queue.SimpleQueue()
     with triton.InferenceServerClient(server) as client:
         client.start_stream(lambda result, error: responses.put(error or result))
-        client.async_stream_infer(model, inputs, parameters={"seam_stream_trips": True})
+        client.async_stream_infer(model, inputs, parameters={"seam_stream_iterations": True})
         while True:
             result = responses.get()
             if isinstance(result, Exception):

@@ -11,8 +11,8 @@ TAILS = {
     # From YOLOv8's [rows, 4 + classes, anchors], with boxes as centre and size, to
     # (x1, y1, x2, y2, score, class) in the picture's own pixels, best first, and each one's row.
     # A request may send its own `min_score` and `max_overlap`.
-    "yolo": """(float[rows, fields, anchors] head, float[pictures, 2] picture_scale,
-     float[pictures, 2] picture_offset, float[1] min_score = {0.25}, float[1] max_overlap = {0.45})
+    "yolo": """(float[rows, fields, anchors] head, float[pictures, 2] image_scale,
+     float[pictures, 2] image_offset, float[1] min_score = {0.25}, float[1] max_overlap = {0.45})
     => (float[count, 6] detections, int64[count] detection_rows)
     <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] four = {4},
      int64[1] end = {1000000}, int64[1] most = {100}, float half = {0.5}> {
@@ -32,10 +32,10 @@ TAILS = {
         place = Concat<axis = 1>(row, anchor)
         box = GatherND(boxes, place)
         detection_rows = Squeeze(row, one)
-        geometry = Shape<end = 1>(picture_scale)
+        geometry = Shape<end = 1>(image_scale)
         picture = Mod(detection_rows, geometry)
-        scale = Gather(picture_scale, picture)
-        offset = Gather(picture_offset, picture)
+        scale = Gather(image_scale, picture)
+        offset = Gather(image_offset, picture)
         fitted_centre = Slice(box, zero, two, one)
         shifted = Sub(fitted_centre, offset)
         centre = Div(shifted, scale)

@@ -53,7 +53,7 @@ struct GivenPictures {
     }
     if (count >= 1 && count <= kMaxImages) return absl::OkStatus();
     return InvalidArgument("input '", spec->name, "': a request holds at least one and at most ",
-                           kMaxImages, " pictures");
+                           kMaxImages, " images");
   }
 
   absl::StatusOr<FittedPicture> Decode(int64_t row, FrameFormat frames) const {
@@ -75,7 +75,7 @@ struct GivenPictures {
 
 absl::Status NoImageDeclared(const ValueSpec& spec) {
   return InvalidArgument("'", spec.name, "' takes ", spec.ToString(),
-                         ", and the model does not say how a picture becomes that. Declare it with "
+                         ", and the model does not say how an image becomes that. Declare it with "
                          "seam pack, as in\n  ",
                          Setting::kImageFormat, " rgb ", Setting::kImageFit, " crop ",
                          Setting::kImageResize, " 256 ", Setting::kImageMean,
@@ -118,7 +118,7 @@ absl::StatusOr<int64_t> DecodedImageBytes(const Interface& interface, const Name
   }
   if (frames && bytes == 0)
     return InvalidArgument(
-        "the request names a format for frames, but has no bytes for an input that takes pictures");
+        "the request names a format for frames, but has no bytes for an input that takes images");
   return bytes;
 }
 

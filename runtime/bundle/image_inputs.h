@@ -15,8 +15,8 @@
 namespace seam {
 
 // Inputs of these names get each picture's Geometry, as float32 [rows, 2].
-inline constexpr char kPictureScale[] = "picture_scale";
-inline constexpr char kPictureOffset[] = "picture_offset";
+inline constexpr char kPictureScale[] = "image_scale";
+inline constexpr char kPictureOffset[] = "image_offset";
 
 // If it is set, bytes for an input that declares an image are frames of this format and any size.
 using FrameFormat = std::optional<manifest::Image::Format>;

@@ -33,8 +33,8 @@ absl::StatusOr<Tensor> Stack(const std::vector<Tensor>& items, const checked::Lo
   Tensor stacked = Tensor::Allocate(item_spec.dtype, shape);
   for (int64_t i = 0; i < count; ++i) {
     if (items[i].shape() != items.front().shape()) {
-      return InvalidArgument("it is ", items.front().Describe(), " on trip 0, but ",
-                             items[i].Describe(), " on trip ", i);
+      return InvalidArgument("it is ", items.front().Describe(), " on iteration 0, but ",
+                             items[i].Describe(), " on iteration ", i);
     }
     Copy(items[i], stacked.Select(axis, walk.reverse ? count - 1 - i : i));
   }
@@ -89,7 +89,7 @@ absl::Status LoopDriver::BeginTrip(Frame& frame) const {
   const int64_t trip = frame.trips.back();
   if (trip >= max_trips_) {
     return absl::ResourceExhaustedError(
-        absl::StrCat("step '", name_, "' reached the limit of ", max_trips_, " trips"));
+        absl::StrCat("step '", name_, "' reached the limit of ", max_trips_, " iterations"));
   }
   if (step_.controls) {
     SEAM_RETURN_IF_ERROR(SetControl(frame, step_.controls->trip_in_body, trip));

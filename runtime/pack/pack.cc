@@ -137,7 +137,7 @@ std::string Describe(const OmittedRewrites& omitted) {
   if (omitted.expansions)
     kinds.emplace_back("the expansions of fused operators, sizes and indices");
   if (omitted.float_weights) kinds.emplace_back("the conversion to float32");
-  if (omitted.outlining) kinds.emplace_back("the batching of single trips and steps");
+  if (omitted.outlining) kinds.emplace_back("the batching of single iterations and steps");
   if (omitted.pieces) kinds.emplace_back("the running of long prompts in pieces");
   return absl::StrJoin(kinds, " and ");
 }

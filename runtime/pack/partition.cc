@@ -267,7 +267,7 @@ absl::StatusOr<PartitionedModel> Partition(const BatchedModel& model, PackOption
   if (model.callees.empty() && !model.axes.carried_buckets().empty()) {
     packed.plan.add_warnings(
         absl::StrCat("The buckets of ", model.axes.carried_buckets().begin()->first,
-                     " are not used, because its loop is not run trip by trip"));
+                     " are not used, because its loop is not run iteration by iteration"));
   }
   if (target.is_cpu()) {
     packed.plan.set_device_share(0);

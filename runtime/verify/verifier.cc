@@ -34,7 +34,7 @@ std::string DescribeOrigin(const reference::Label& label) {
   std::string origin = "float values";
   if (label.origin() == reference::Label::SNAPSHOT)
     origin = "a device's snapshot, which need not be right";
-  if (label.origin() == reference::Label::COMPILED) origin = "the compiled model's exact answers";
+  if (label.origin() == reference::Label::COMPILED) origin = "the compiled model's golden outputs";
   if (!label.source().empty()) absl::StrAppend(&origin, ", from ", label.source());
   return origin;
 }
@@ -368,7 +368,8 @@ class Verifier {
       std::string failure = "the model has no tensor of this name";
       if (exists) {
         failure =
-            "the run did not write it: it is of another branch or trip, or needs its trip, as in "
+            "the run did not write it: it is of another branch or iteration, or needs its "
+            "iteration, as in "
             "NAME@0";
       } else if (suggestions < kMaxExplained) {
         failure += Suggestion(plain, known_names_.all);
@@ -432,7 +433,7 @@ report::Case VerifyCase(Model& model, Case to_verify, const report::Criteria& cr
 
 absl::StatusOr<Case> ReadStoredCase(const Model& model, int index) {
   if (index < 0 || index >= model.manifest().answers_size())
-    return InvalidArgument("the bundle holds no answers number ", index);
+    return InvalidArgument("the bundle holds no golden outputs number ", index);
   SEAM_ASSIGN_OR_RETURN(const Path folder,
                         PathWithin(model.folder(), model.manifest().answers(index)));
   return ReadCase(folder, model.interface());

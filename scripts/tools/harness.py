@@ -23,6 +23,7 @@ Tensors = Mapping[str, NDArray[Any]]
 
 ROOT = Path(__file__).resolve().parents[2]
 HOST = (str(ROOT / "build" / os.environ.get("SEAM_PRESET", "host") / "bin/seam"),)
+TEST_TOOLS = ROOT / ".deps/test-tools/scripts"
 BOARD = (
     str(ROOT / ".deps/qemu/qemu-aarch64"),
     "-cpu",

@@ -85,9 +85,9 @@ CLI::Option* AddNumber(CLI::App& command, const std::string& name, T& value, dou
       ->capture_default_str();
 }
 
-void AddMegabytes(CLI::App& command, const std::string& name, int64_t& bytes,
-                  const std::string& help) {
-  command
+CLI::Option* AddMegabytes(CLI::App& command, const std::string& name, int64_t& bytes,
+                          const std::string& help) {
+  return command
       .add_option_function<int>(
           name, [&bytes](int megabytes) { bytes = int64_t{megabytes} << 20; }, help)
       ->check(CLI::PositiveNumber.description(""))
@@ -110,14 +110,16 @@ void AddJsonFlag(CLI::App& command, bool& json) {
 void AddEngineFlags(CLI::App& command, EngineOptions& options) {
   AddText(command, "--device", options.device, "NAME",
           "In place of the bundle's own: cpu, ascend:1, mslite:cpu");
-  AddNumber(command, "--threads", options.threads, 1, 1024, "CPU threads for inference");
+  AddNumber(command, "--threads", options.threads, 1, 1024, "CPU threads for inference")
+      ->default_str("all cores");
   AddNumber(command, "--calls-per-core", options.calls_per_core, 1, 8,
             "Calls in flight for each core of a BPU");
   AddSeconds(command, "--device-timeout", options.device_timeout,
              "Seconds that one call to an accelerator may take");
-  AddNumber(command, "--max-trips", options.run_limits.trips, 1, 1e18, "Trips of one loop");
+  AddNumber(command, "--max-trips", options.run_limits.trips, 1, 1e18, "Iterations of one loop");
   AddMegabytes(command, "--max-request-mb", options.run_limits.request_bytes,
-               "Host memory for one run");
+               "Host memory for one run")
+      ->default_str("1/2 of memory");
 }
 
 void AddCredentialFlags(CLI::App& command, Credentials& credentials, const std::string& other_end) {
@@ -160,10 +162,10 @@ void AddImageFlags(CLI::App& command, ImageOptions& image) {
   const std::vector<std::pair<std::string, ImageLayout>> layouts = {
       {"nchw", ImageLayout::kChannelsFirst}, {"nhwc", ImageLayout::kChannelsLast}};
   CLI::Option* format = AddChoice(command, "--image", image.format, formats,
-                                  "Let an input take pictures, in this colour order");
+                                  "Let an input take images, in this colour order");
   for (CLI::Option* detail :
        {AddText(command, "--image-input", image.input, "NAME", "Which input, if several could"),
-        AddChoice(command, "--fit", image.fit, fits, "How a picture gets the input's size"),
+        AddChoice(command, "--fit", image.fit, fits, "How an image gets the input's size"),
         AddNumber(command, "--resize", image.resize, 0, 1 << 14,
                   "Before a crop, scale the shorter side to this"),
         AddParsed(command, "--size", ParseImageSize, image, "WxH",
@@ -206,7 +208,7 @@ void AddCuttingFlags(CLI::App& command, PackArguments& arguments) {
   AddRepeated(command, "--cut", options.cuts, "TENSOR",
               "End a segment at this tensor, which exposes it");
   command.add_flag("--keep-crumbs", options.keep_crumbs,
-                   "Give the device even segments that only move data");
+                   "Keep segments on the device even if they only move data");
   command.add_flag("--all", arguments.lists_all, "List every step and layer of the plan");
   AddImageFlags(command, options.image);
 }
@@ -254,8 +256,9 @@ void AddConversionFlags(CLI::App& command, ConvertOptions& conversion) {
       "Give the device an image as its tensor, with every pixel's own colour");
   AddDriverFlags(command, settings.driver_options);
   command.add_flag("--no-fp16-guard", conversion.unguarded,
-                   "Leave in fp16 even nodes that could overflow it");
-  AddNumber(command, "--jobs", conversion.jobs, 1, 256, "Conversions at once");
+                   "Do not keep nodes that could overflow fp16 in fp32");
+  AddNumber(command, "--jobs", conversion.jobs, 1, 256, "Conversions at once")
+      ->default_str("all cores");
   command.add_flag_callback(
       "--no-cache", [&] { conversion.cache.clear(); },
       "Convert everything afresh, and keep nothing for next time");
@@ -268,7 +271,7 @@ void AddOutputKinds(CLI::App& command, std::map<std::string, manifest::OutputKin
 
 void AddInputs(CLI::App& command, std::vector<std::string>& inputs) {
   AddRepeated(command, "-i,--input", inputs, "[NAME=]FILE",
-              "An npz file of inputs, or one input's file, picture or literal");
+              "An npz file of inputs, or one input's file, image or literal");
 }
 
 }  // namespace
@@ -324,14 +327,16 @@ void AddServeFlags(CLI::App& command, DaemonOptions& options) {
   AddNumber(command, "--max-message-mb", options.max_message_mb, 1, 2047, "One request's size");
   AddNumber(command, "--max-queued", options.engine.queue_limits.requests, 1, 1e6,
             "Requests waiting for one model");
-  AddMegabytes(command, "--max-queued-mb", options.engine.queue_limits.bytes, "Their size");
+  AddMegabytes(command, "--max-queued-mb", options.engine.queue_limits.bytes, "Their size")
+      ->default_str("1/4 of the budget");
   AddNumber(command, "--max-streams", options.max_streams, 1, 1e6, "Streams of requests");
   AddNumber(command, "--max-sequences", options.sequences.sequences, 1, 1e6, "Open sequences");
   AddSeconds(command, "--sequence-timeout", options.sequences.idle,
              "Seconds after which an idle sequence expires");
   AddNumber(command, "--max-connections", options.max_connections, 1, 1e6, "Connections at once");
   AddMegabytes(command, "--max-memory-mb", options.max_memory,
-               "The budget for all models, requests, runs and replies");
+               "The budget for all models, requests, runs and replies")
+      ->default_str("3/4 of memory");
   AddSeconds(
       command, "--stall-timeout", options.stall_timeout,
       "Seconds that a message may take to cross. Idle streams and connections get ten times that");
@@ -361,7 +366,7 @@ void AddVerifyFlags(CLI::App& command, VerifyArguments& arguments) {
   report::Criteria& criteria = arguments.criteria;
   AddModel(command, arguments);
   AddPath(command, "CASES", arguments.cases,
-          "One case, or a folder of them. Default: the answers in the bundle", "");
+          "One case, or a folder of them. Default: the bundle's golden outputs", "");
   AddRepeated(command, "--server", arguments.servers, "HOST:PORT",
               "Use this daemon, or each of these")
       ->delimiter(',')

@@ -1,3 +1,4 @@
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,7 +9,9 @@ import pytest
 import tritonclient.grpc as triton
 
 from project import Project
-from tools.harness import serve
+from tools.harness import TEST_TOOLS, serve
+
+os.environ["PATH"] = f"{TEST_TOOLS}:{os.environ['PATH']}"
 
 MODELS = {
     "double": """(float[batch, n] x) => (float[batch, n] y, float[batch, n] minus) {

@@ -9,8 +9,8 @@ import onnx
 import pytest
 
 from conftest import floats, write_model
+from loop_model import write_loop_model
 from project import Project, outline
-from tools import demo
 from tools.harness import ROOT, Reference, infer_at_once, serve, write_case
 
 SDK = "standin/ascend-310b"
@@ -34,8 +34,8 @@ def command_of(project):
 
 
 @pytest.mark.parametrize("project", BOTH, indirect=True)
-def test_the_demos_model_gets_one_file_for_all_buckets(project):
-    demo.write_model(project.model, np.random.default_rng(0))
+def test_the_loop_model_gets_one_file_for_all_buckets(project):
+    write_loop_model(project.model)
     project.record({"audio": floats(1, 4, 1, 16) / 2}, {"audio": floats(2, 4, 1, 8) / 2})
     flags = ["--dim", "batch=1,2", "--dim", "time=8,16", "--host-cpu", "aarch64"]
     project.pack(*flags, samples=False)

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from conftest import MODELS, floats, write_model
-from tools import demo
+from loop_model import write_loop_model
 from tools.harness import HOST, ROOT, Reference, peers, seam, serve, write_case
 
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
@@ -68,7 +68,7 @@ def files(tmp_path_factory):
         (folder / name).mkdir()
     for name in ("examples", "proto"):
         (folder / name).symlink_to(ROOT / name)
-    demo.write_model(folder / "model.onnx", np.random.default_rng(0))
+    write_loop_model(folder / "model.onnx")
     np.savez(folder / "samples/0.npz", audio=floats(1, 4, 1, 16) / 2)
     write_model(folder / "bert.onnx", BERT, table=floats(10, 8))
     write_model(folder / "resnet.onnx", RESNET, w=floats(3, 3, 1, 1))

@@ -35,7 +35,7 @@ def balance_three(stack, project):
         config = config.replace(f"127.0.0.1:800{number}", address)
     (project.folder / "haproxy.cfg").write_text(config)
     balancer = stack.enter_context(
-        subprocess.Popen(["/usr/sbin/haproxy", "-f", project.folder / "haproxy.cfg"])
+        subprocess.Popen(["haproxy", "-f", project.folder / "haproxy.cfg"])
     )
     stack.callback(balancer.kill)
     wait_until(lambda: seam("info", "--server", addresses[0]).returncode == 0)

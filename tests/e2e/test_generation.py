@@ -149,7 +149,7 @@ def test_rows_end_by_themselves_and_trips_come_as_they_end(folder, tmp_path):
         tokens = infer(client, "m", {"input_ids": ids, "max_new_tokens": limits})["tokens"]
         assert tokens.tolist() == [whole[:n] + [END] * len(whole[n:]) for n in limits]
 
-        asking = {"parameters": {"seam_stream_trips": True}}
+        asking = {"parameters": {"seam_stream_iterations": True}}
         client.start_stream(lambda result, error: responses.put(error or result))
         client.async_stream_infer("m", triton_inputs(prompt_of(4, 200)), **asking)
         for expected in [*([token] for token in whole), whole]:

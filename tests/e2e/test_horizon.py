@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from conftest import floats, write_model
+from loop_model import write_loop_model
 from project import outline
-from tools import demo
 from tools.harness import BOARD, ROOT, Reference, infer_at_once, serve
 
 CHAIN = "(float[1, 4, 4, 4] x) => (y) { a = Relu(x) b = Tanh(a) c = Add(b, x) y = Relu(c) }"
@@ -28,8 +28,8 @@ def chain(project):
 
 
 @pytest.mark.parametrize("project", ["standin/rdk-x3", "standin/rdk-s100", *REAL], indirect=True)
-def test_the_demos_model_converts_once_and_verifies(project):
-    demo.write_model(project.model, np.random.default_rng(0))
+def test_the_loop_model_converts_once_and_verifies(project):
+    write_loop_model(project.model)
     project.record({"audio": floats(1, 4, 1, 16) / 2}, {"audio": floats(2, 4, 1, 9) / 2})
     flags = ["--dim", "batch=2", "--dim", "time=16"]
     notes = project.pack(*flags)["conversion"]

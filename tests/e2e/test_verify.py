@@ -13,7 +13,7 @@ import onnx
 import pytest
 
 from conftest import floats, write_model
-from tools import demo
+from loop_model import write_loop_model
 from tools.harness import HOST, ROOT, seam, serve, write_case
 
 SDK = "standin/ascend-310b"
@@ -29,7 +29,7 @@ def verify(*arguments, run=seam):
 
 @pytest.fixture
 def recorded(project):
-    demo.write_model(project.model, np.random.default_rng(0))
+    write_loop_model(project.model)
     (project.folder / "samples").mkdir()
     for i in range(100):
         audio = np.random.default_rng(i).normal(0, 0.5, (1 + i % 2, 4, 1, 8 + i % 9))

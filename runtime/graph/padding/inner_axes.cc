@@ -149,7 +149,7 @@ absl::StatusOr<Buckets> NameInnerAxes(WorkingGraph& working, const Buckets& requ
     const std::string axis = AxisName(spelling);
     if (!DeclareAtOrigin(working, analysis, size, axis)) {
       return InvalidArgument(Setting::kBuckets, " ", spelling,
-                             ": that size changes from one trip of a loop to the next");
+                             ": that size changes from one iteration of a loop to the next");
     }
     named[axis] = buckets;
   }

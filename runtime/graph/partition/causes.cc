@@ -100,7 +100,8 @@ Cause CauseOfLostShape(const Node& node, const WorkingGraph& working, const Anal
                               ", so the shapes after it are unknown");
     cause.remedy = std::string(kExportWithout);
   } else if (!Subgraphs(node).empty()) {
-    cause.what = absl::StrCat(layer, " gives shapes that differ between its trips or branches");
+    cause.what =
+        absl::StrCat(layer, " gives shapes that differ between its iterations or branches");
     cause.remedy =
         absl::StrCat("if an input or a size decides that, ", Setting::kFixedInputs, " it");
   } else if (!HasShapeRule(node)) {

@@ -289,8 +289,8 @@ absl::Status Calibration::CheckImageRanges(const manifest::Manifest& manifest) c
     const double slack = 0.01 * (last - first);
     if (lowest >= first - slack && highest <= last + slack) continue;
     return InvalidArgument("input '", input.name(), "' runs from ", lowest, " to ", highest,
-                           " in the samples, but pictures give only ", first, " to ", last,
-                           ". Give the pictures themselves, or tensors that are normalised as ",
+                           " in the samples, but images give only ", first, " to ", last,
+                           ". Give the images themselves, or tensors that are normalised as ",
                            Setting::kImageMean, " and ", Setting::kImageDeviation, " say");
   }
   return absl::OkStatus();

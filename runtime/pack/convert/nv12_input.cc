@@ -33,7 +33,7 @@ absl::StatusOr<std::string> FindNv12Input(const CheckedManifest& manifest,
   const Slots& inputs = manifest.programs().front().body.inputs;
   const auto slot = std::ranges::find_if(
       inputs, [&](SlotId input) { return manifest.slots()[input].image.has_value(); });
-  if (slot == inputs.end()) return absl::NotFoundError("no input takes pictures");
+  if (slot == inputs.end()) return absl::NotFoundError("no input takes images");
   const ValueSpec& input = manifest.slots()[*slot];
   manifest::Image image = Present(input.image);
   image.set_via_nv12(true);

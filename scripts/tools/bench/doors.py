@@ -15,7 +15,7 @@ import tritonclient.grpc as triton
 from tools import minilm
 from tools.bench.measure import CORES, calls_per_second, medians, rate, write_model, write_samples
 from tools.decoding import run_with_optimum
-from tools.harness import ROOT, Reference, infer, seam, serve, triton_inputs
+from tools.harness import ROOT, TEST_TOOLS, Reference, infer, seam, serve, triton_inputs
 from tools.triton_peer import serve_on_triton
 
 EXPORT_RESNET = """import sys, timm, torch
@@ -135,7 +135,14 @@ def doors_row(folder: Path, rounds: int) -> None:
     """Python's client, and a model that does next to nothing."""
     key, certificate = folder / "key.pem", folder / "certificate.pem"
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=seam -addext subjectAltName=IP:127.0.0.1"
-    command = ["openssl", *request.split(), "-keyout", str(key), "-out", str(certificate)]
+    command = [
+        str(TEST_TOOLS / "openssl"),
+        *request.split(),
+        "-keyout",
+        str(key),
+        "-out",
+        str(certificate),
+    ]
     subprocess.run(command, check=True, capture_output=True)
     graph = "(float[n] x, float[1] s) => (y, t) { y = Relu(x) t = Neg(s) }"
     model, bundle = write_model(folder / "m.onnx", graph), folder / "m.seam"

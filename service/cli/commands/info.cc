@@ -37,7 +37,7 @@ std::string Remark(const ValueSpec& spec, const Interface& interface) {
   if (interface.IsSuppliedInSequences(spec.name)) return "the server supplies it in a sequence";
   if (interface.IsStateOutput(spec.name)) return "the server keeps it in a sequence";
   if (spec.range) return absl::StrCat("from ", spec.range->min, " to ", spec.range->max);
-  if (spec.image) return "or a picture: " + spec.image->ShortDebugString();
+  if (spec.image) return "or an image: " + spec.image->ShortDebugString();
   return "";
 }
 

@@ -144,7 +144,7 @@ std::string DescribePreprocessing(const std::string& input, const manifest::Imag
   std::vector<float> deviations;
   for (const float scale : image.scale()) deviations.push_back(1 / scale);
   const std::string start =
-      absl::StrCat("'", input, "' takes pictures as ",
+      absl::StrCat("'", input, "' takes images as ",
                    absl::AsciiStrToLower(manifest::Image::Format_Name(image.format())), " at ",
                    image.width(), "x", image.height(), " (",
                    absl::AsciiStrToLower(manifest::Image::Fit_Name(image.fit())), ")");

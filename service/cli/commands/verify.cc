@@ -56,8 +56,8 @@ absl::StatusOr<std::string> CheckDevice(Endpoint& endpoint) {
   SEAM_RETURN_IF_ERROR(VerifyStoredAnswers(endpoint, model, {}, stored));
   if (stored.cases().empty()) return "";
   if (!std::ranges::all_of(stored.cases(), &report::Case::passed))
-    return "The device fails the bundle's stored answers too. Verify without cases to see how";
-  return "The device gives the bundle's stored answers, so suspect quantisation or the references";
+    return "The device fails the bundle's golden outputs too. Verify without cases to see how";
+  return "The device gives the bundle's golden outputs, so suspect quantisation or the references";
 }
 
 // Without measurements, a quiet case is held to the range of the whole set.
@@ -95,7 +95,8 @@ absl::Status VerifyCases(const ModelArguments& where, const VerifyArguments& arg
     if (model.manifest().answers().empty() ||
         (model.device() == "cpu" && !criteria.against_cpu())) {
       return InvalidArgument(
-          "give cases: only a bundle for an int8 device stores the answers that this device must "
+          "give cases: only a bundle for an int8 device stores golden outputs that this device "
+          "must "
           "give");
     }
     return VerifyStoredAnswers(*endpoint, model, criteria, verification);
@@ -120,7 +121,7 @@ absl::Status VerifyCases(const ModelArguments& where, const VerifyArguments& arg
     const absl::StatusOr<std::string> check = CheckDevice(*endpoint);
     verification.set_device_check(
         check.ok() ? *check
-                   : absl::StrCat("The stored answers did not run: ", check.status().message()));
+                   : absl::StrCat("The golden outputs did not run: ", check.status().message()));
   }
   return absl::OkStatus();
 }

@@ -100,7 +100,7 @@ class InferStream : public Call {
     const MutexLock lock(&mutex_);
     if (slot.reply) return slot.status;  // Its deadline has answered it.
     if (trip_bytes_ > backend().memory.max_unsent || std::ssize(trips_) > kMaxUnsentTrips)
-      return absl::ResourceExhaustedError("the client does not read the outputs of its trips");
+      return absl::ResourceExhaustedError("the client does not read the outputs of its iterations");
     trip_bytes_ += message.size();
     trips_.push_back(std::move(message));
     Advance();

@@ -19,7 +19,7 @@ namespace seam {
 using Parameters = google::protobuf::Map<std::string, inference::InferParameter>;
 
 // Asks for a response after each trip of the model's loop.
-inline constexpr char kStreamTripsParameter[] = "seam_stream_trips";
+inline constexpr char kStreamTripsParameter[] = "seam_stream_iterations";
 
 // Both give 0 or false for a parameter that is absent.
 absl::StatusOr<uint64_t> CountParameter(const Parameters& parameters, const std::string& key);
