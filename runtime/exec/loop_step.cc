@@ -33,8 +33,8 @@ absl::StatusOr<Tensor> Stack(const std::vector<Tensor>& items, const checked::Lo
   Tensor stacked = Tensor::Allocate(item_spec.dtype, shape);
   for (int64_t i = 0; i < count; ++i) {
     if (items[i].shape() != items.front().shape()) {
-      return InvalidArgument("it is ", items.front().Describe(), " on iteration 0, but ",
-                             items[i].Describe(), " on iteration ", i);
+      return InvalidArgument("it is ", items.front().Describe(), " in iteration 0, but ",
+                             items[i].Describe(), " in iteration ", i);
     }
     Copy(items[i], stacked.Select(axis, walk.reverse ? count - 1 - i : i));
   }

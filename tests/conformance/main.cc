@@ -1,4 +1,4 @@
-// Tries what Seam assumes of a vendor's converter, runtime and chip. See docs/testing.md.
+// Tries what Seam assumes of a vendor's converter, runtime and chip. See docs/contributing.md.
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>

@@ -259,7 +259,7 @@ def test_limits_refuse_and_the_daemon_goes_on(models, store):
         for model, inputs, cause in [
             ("greedy", {"n": np.array([10**12])}, "--max-request-mb"),
             ("greedy", {"n": np.array([3 << 20])}, "--max-request-mb"),
-            ("spin", {"trips": np.array(51), "x": floats(200, 200)}, "limit of 50 trips"),
+            ("spin", {"trips": np.array(51), "x": floats(200, 200)}, "limit of 50 iterations"),
             ("double", {"x": floats(1, 300_000)}, "--max-message-mb"),
         ]:
             with pytest.raises(InferenceServerException, match=f"RESOURCE_EXHAUSTED.*{cause}"):

@@ -1,13 +1,8 @@
-"""Runs the `sh` and `python` blocks of each page in order, in a folder with the files they name."""
+"""Follows each page of the manual, in a folder with the files that it names."""
 
 import os
 import re
-import shlex
 import shutil
-import subprocess
-import sys
-from contextlib import ExitStack
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,12 +10,14 @@ import pytest
 
 from conftest import MODELS, floats, write_model
 from loop_model import write_loop_model
-from tools.harness import HOST, ROOT, Reference, peers, seam, serve, write_case
+from manual import STANDINS, blocks_of, follow
+from tools import flag_reference
+from tools.harness import HOST, ROOT, Reference, peers, seam, write_case
 
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
-WITH_SDK = ROOT / "scripts/with-sdk"
-STANDINS = (WITH_SDK, "standin/rdk-x5", WITH_SDK, "standin/ascend-310b")
-NEEDS_DOWNLOADS = re.compile("mslite|grpcurl")
+# These make all that they need, and must work without any vendor's software.
+FOR_NEWCOMERS = [ROOT / "README.md", ROOT / "docs/tutorial.md"]
+REFERENCE_PAGES = sorted(set(ROOT.glob("docs/*.md")) - set(FOR_NEWCOMERS))
 
 BERT = """(int64[batch, seq] ids, int64[batch, seq] attention_mask) => (last_hidden_state)
 <float one = {1}, float far = {-10000}, int64[1] rows = {1}> {
@@ -73,6 +70,8 @@ def files(tmp_path_factory):
     write_model(folder / "bert.onnx", BERT, table=floats(10, 8))
     write_model(folder / "resnet.onnx", RESNET, w=floats(3, 3, 1, 1))
     write_model(folder / "double.onnx", MODELS["double"])
+    total = "(float[n, 1] x, float[n, 1] total) => (y, next) { next = Add(total, x) y = Abs(next) }"
+    write_model(folder / "total.onnx", total)
     write_encoder(folder)
     write_vendor_files(folder)
     for name in ("cat.jpg", "photos/0.jpg"):
@@ -82,27 +81,30 @@ def files(tmp_path_factory):
     return folder
 
 
-def blocks_of(page, slow):
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.M | re.S)
-    return [(kind, text) for kind, text in blocks if slow or not NEEDS_DOWNLOADS.search(text)]
+@pytest.mark.parametrize("page", FOR_NEWCOMERS, ids=lambda page: page.stem)
+def test_a_newcomer_sees_what_the_page_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow(page, HOST[0], monkeypatch)
 
 
-def on_loopback(daemon):
-    return daemon.address.replace("0.0.0.0", "127.0.0.1")
+def test_both_readmes_have_the_same_commands_links_and_numbers():
+    english, chinese = ROOT / "README.md", ROOT / "README.zh-CN.md"
+    assert blocks_of(english) == blocks_of(chinese)
+    for pattern in (r"\]\((?!README)([^)]*)\)", r"[0-9]+(?:\.[0-9]+)?"):
+        found = [sorted(re.findall(pattern, page.read_text())) for page in (english, chinese)]
+        assert found[0] == found[1]
 
 
-def commands_of(kind, text):
-    if kind == "python":
-        return [shlex.join(["python", "-c", text])]
-    return [line for line in text.replace("\\\n", "").splitlines() if not line.startswith("#")]
+def test_the_flag_reference_is_current():
+    assert (ROOT / "docs/flags.md").read_text() == flag_reference.render(), "run scripts/flags"
 
 
 @pytest.mark.parametrize(
     ("page", "slow"),
-    [pytest.param(page, False, id=page.stem) for page in PAGES if blocks_of(page, False)]
+    [pytest.param(page, False, id=page.stem) for page in REFERENCE_PAGES if blocks_of(page)]
     + [
         pytest.param(page, True, id=f"{page.stem}-all", marks=pytest.mark.slow)
-        for page in PAGES
+        for page in REFERENCE_PAGES
         if blocks_of(page, True) != blocks_of(page, False)
     ],
 )
@@ -111,26 +113,9 @@ def test_the_commands_work(page, slow, files, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(files.parent / "docs_cache"))
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_STATE_HOME", raising=False)
-    programs = [Path(HOST[0]).parent, Path(sys.executable).parent, os.environ["PATH"]]
-    monkeypatch.setenv("PATH", ":".join(map(str, programs + ([peers() / "bin"] if slow else []))))
-    daemon = None
-    with ExitStack() as stack:
-        for command in (line for block in blocks_of(page, slow) for line in commands_of(*block)):
-            if command.startswith("seam serve "):
-                # On a free port, whatever the page says.
-                words = shlex.split(re.sub(r"--listen \S+", "", command), comments=True)[2:]
-                listen = "0.0.0.0:0" if "--listen 0.0.0.0" in command else "127.0.0.1:0"
-                daemon = stack.enter_context(
-                    serve(*words, program=(*STANDINS, *HOST), listen=listen)
-                )
-                continue
-            typed = re.sub(
-                r"(board|127\.0\.0\.1):8001", lambda _, d=daemon: on_loopback(d), command
-            )
-            sdk = (WITH_SDK, "real/mslite") if "mslite" in command else STANDINS
-            result = subprocess.run([*sdk, "bash", "-c", typed], capture_output=True, text=True)
-            status = 1 if command.endswith("# fails") else 0
-            assert result.returncode == status, f"{command}\n{result.stdout}{result.stderr}"
+    if slow:
+        monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{peers() / 'bin'}")
+    follow(page, HOST[0], monkeypatch, STANDINS, slow)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -13,6 +13,7 @@ import pytest
 import tritonclient.grpc as triton
 from tritonclient.utils import InferenceServerException
 
+from conftest import floats, write_model
 from small_decoder import END, VOCABULARY, prompt_of, write_decoder
 from speech import SENTENCES, speak
 from tools.decoding import Decoder, export, run_with_optimum
@@ -162,6 +163,44 @@ def test_rows_end_by_themselves_and_trips_come_as_they_end(folder, tmp_path):
             infer(client, "m", prompt_of(4, 5), **asking)
         with pytest.raises(InferenceServerException, match="prompt_length"):
             infer(client, "m", prompt_of(0, 5))
+
+
+GROWING_LOOP = """(float[n, t, 8] start, int64[n] counts) => (cache, last)
+<int64[1] second = {1}, bool yes = {1}> {
+    count = ReduceMax<keepdims = 0>(counts)
+    first = ReduceMax<axes = [1]>(start)
+    cache, last = Loop(count, yes, start, first) <body =
+    b (int64 i, bool go, old, x) => (on, new, y) {
+        on = Identity(go)
+        keys = Transpose<perm = [0, 2, 1]>(old)
+        scores = MatMul(x, keys)
+        weights = Softmax<axis = -1>(scores)
+        mixed = MatMul(weights, old)
+        turned = MatMul(mixed, w)
+        y = Tanh(turned)
+        new = Concat<axis = 1>(old, y)
+    }>
+}"""
+
+
+def test_requests_join_a_models_own_loop_between_its_iterations(project, monkeypatch):
+    reference = Reference(write_model(project.model, GROWING_LOOP, w=floats(8, 8) / 3))
+    pack(project, project.model, "--dim=n=1,8", "--dim=t=4,16")
+    requests = [
+        {"start": floats(1 + k % 2, 1 + k, 8), "counts": np.full(1 + k % 2, 3 * k)}
+        for k in range(7)
+    ]
+    monkeypatch.setenv("SEAM_STANDIN_SLEEP", "3000")
+    with (
+        serve(project.bundle, program=project.program) as daemon,
+        CheckedClient(daemon.address) as client,
+        ThreadPoolExecutor(len(requests)) as callers,
+    ):
+        answers = list(callers.map(lambda request: infer(client, "m", request), requests))
+        assert client.get_inference_statistics("m").model_stats[0].execution_count < 50  # Of 63.
+    for request, answer in zip(requests, answers, strict=True):
+        for name, expected in reference(request).items():
+            np.testing.assert_allclose(answer[name], expected, atol=0.02, strict=True)
 
 
 def test_a_setting_that_is_not_applied_is_named(tmp_path):

@@ -45,7 +45,7 @@ def test_the_loop_model_converts_once_and_verifies(project):
     assert "BPU" in next(project.bundle.glob("logs/device_*_0.log")).read_text()
     if project.target != "rdk-s100":
         stored = project.seam("verify", project.bundle)
-        assert stored.returncode == 0 and "exact answers" in stored.stdout, stored.stdout
+        assert stored.returncode == 0 and "golden outputs" in stored.stdout, stored.stdout
 
 
 def test_a_vendors_banner_stays_out_of_the_json(chain):
@@ -138,9 +138,9 @@ def test_a_failure_in_int8_says_whether_the_device_is_at_fault(chain):
         return chain.seam("verify", chain.bundle, chain.cases, *flags).stdout
 
     chain.pack()
-    assert "stored answers" not in verify()
+    assert "golden outputs" not in verify()
     strict = ("--tolerance", "*=l2:1e-6")
-    assert "gives the bundle's stored answers" in verify(*strict)
+    assert "gives the bundle's golden outputs" in verify(*strict)
 
     # Another model's converted file stands for a device that computes something else.
     compiled = chain.bundle.rename(chain.folder / "compiled.seam")
@@ -152,7 +152,7 @@ def test_a_failure_in_int8_says_whether_the_device_is_at_fault(chain):
     manifest.write_text(manifest.read_text().replace(*digests))
     wrong.replace(right)
     chain.bundle = compiled
-    assert "fails the bundle's stored answers too" in verify(*strict)
+    assert "fails the bundle's golden outputs too" in verify(*strict)
 
 
 @pytest.mark.qemu

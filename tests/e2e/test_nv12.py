@@ -101,7 +101,7 @@ def test_samples_that_are_not_normalised_are_refused(cnn, tmp_path):
     picture(0).transpose(2, 0, 1).astype(np.float32).tofile(tmp_path / "raw/0.bin")
     result = cnn.try_pack(*IMAGE, "--samples", tmp_path / "raw", samples=False)
     assert result.returncode == 2
-    assert "but pictures give only -2.09 to 3.01" in result.stderr
+    assert "but images give only -2.09 to 3.01" in result.stderr
 
 
 CONFIG = """# As the model zoo writes it.

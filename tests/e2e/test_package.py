@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from conftest import floats, write_model
+from manual import follow
 from tools.harness import HOST, ROOT, seam, serve
 
 SDK = "standin/ascend-310b"
@@ -120,6 +121,12 @@ def test_the_x86_package_needs_nothing_of_the_checkout(dist, tmp_path):
         COMP_WORDS=(seam "$@"); COMP_CWORD=$#; _seam "$0/bin/seam"; echo "${COMPREPLY[@]}" """
     for words, choice in [(["ver"], "verify\n"), (["verify", "--ju"], "--junit\n")]:
         assert subprocess.check_output(["bash", "-c", complete, tree, *words], text=True) == choice
+
+
+def test_the_x86_package_runs_the_tutorial(dist, tmp_path, monkeypatch):
+    program = unpack(dist, "x86_64", tmp_path / "seam") / "bin/seam"
+    monkeypatch.chdir(tmp_path)
+    follow(ROOT / "docs/tutorial.md", program, monkeypatch)
 
 
 def test_a_converter_gets_the_users_environment(dist, project, monkeypatch):

@@ -15,13 +15,14 @@ LOPSIDED = """(float[1, 8, 8, 8] x) => (y) {
     active = Relu(after)  y = Conv(active, last) }"""
 
 
-def write_lopsided(project, samples=24):
+def write_lopsided(project, samples=24, side=8):
     scales = np.array([1000, 1, 1, 1, 1, 1, 1, 1], np.float32)
     shrink = np.diag(np.float32(scales < 2))[..., None, None]
     weights = {"stretch": np.diag(scales)[..., None, None], "shrink": shrink}
     mix = 0.4 * floats(8, 8, 1, 1)
-    write_model(project.model, LOPSIDED, opset=11, mix=mix, last=mix, **weights)
-    project.record(*({"x": x} for x in floats(samples, 1, 8, 8, 8)))
+    graph = LOPSIDED.replace("8, 8]", f"{side}, {side}]")
+    write_model(project.model, graph, opset=11, mix=mix, last=mix, **weights)
+    project.record(*({"x": x} for x in floats(samples, 1, 8, side, side)))
 
 
 def test_pack_widens_only_the_layer_that_ruins_the_output(project):
@@ -45,12 +46,34 @@ def test_a_ruined_model_is_not_passed_for_being_ruined_consistently(project):
     assert project.seam("verify", project.bundle, project.cases).returncode == 1
 
 
-def test_a_goal_that_cannot_be_reached_is_said_to_be_missed(project):
+def test_a_tiny_model_may_do_most_of_its_work_in_float(project):
     write_lopsided(project)
+    plan = project.pack("--accuracy", "l2:0.002")
+    assert plan["accuracy"][0]["overall_relative_l2"] < 0.002
+    assert [layer["reason"] for layer in plan["widened"]].count("fp32") >= 2
+
+
+def test_a_goal_that_cannot_be_reached_is_said_to_be_missed(project):
+    write_lopsided(project, samples=4, side=160)
     plan = project.pack("--accuracy", "l2:0.0001")
     assert plan["precision_attempts"] <= 4
     assert plan["warnings"][0].startswith("The accuracy goal is missed: 'y' has")
     assert "expected off, or l2:" in project.try_pack("--accuracy", "cosine:0.9").stderr
+
+
+def test_limits_allow_for_an_output_that_few_samples_make_loud(project):
+    """Only the first sample has a face, as it were, and that one is not held back."""
+    graph = "(float[1, 8, 16, 16] x) => (y) { a = Conv(x, w, b) y = Sigmoid(a) }"
+    write_model(project.model, graph, 11, w=floats(2, 8, 1, 1), b=np.float32([-14, -14]))
+    images = floats(44, 1, 8, 16, 16) / 4
+    for image in [images[0], *images[24:]]:
+        image[0, :, 5] *= 20
+    project.record(*({"x": x} for x in images[:24]))
+    project.pack("--output-kind", "y=none", "--accuracy", "off")
+    peak = np.abs(images[0]).max()
+    project.record(*({"x": x.clip(-peak, peak)} for x in images[24:]))
+    result = project.seam("verify", project.bundle, project.cases)
+    assert result.returncode == 0, result.stdout
 
 
 def test_bisection_ranks_layers_where_rounding_is_the_fault(project):

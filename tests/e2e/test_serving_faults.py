@@ -102,8 +102,8 @@ def test_statistics_count_requests(tmp_path):
         assert (totals.success.count, totals.fail.count) == (1, 1)
 
 
-def test_a_sequence_is_refused(client):
-    with pytest.raises(InferenceServerException, match="keeps no state"):
+def test_a_model_without_state_refuses_a_sequence(client):
+    with pytest.raises(InferenceServerException, match="has no state"):
         infer(client, "double", ROW, sequence_id=7, sequence_start=True)
 
 

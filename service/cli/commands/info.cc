@@ -58,7 +58,8 @@ void AddStepRows(const google::protobuf::RepeatedPtrField<manifest::Step>& steps
       absl::StrAppend(&kind, ", ", largest.accelerated_nodes(), " nodes accelerated, ",
                       largest.vendor_cpu_ops_size(), " on the vendor's CPU");
     }
-    rows.push_back({indent + step.name(), kind, "-> " + OriginalNames(StepOutputs(step))});
+    const std::string outputs = OriginalNames(StepOutputs(step));
+    rows.push_back({indent + step.name(), kind, outputs.empty() ? "" : "-> " + outputs});
     for (const manifest::Variant& variant : segment.variants()) {
       const std::string cost =
           DescribeVariant(variant.estimated_microseconds(), variant.vendor_cpu_ops());

@@ -88,7 +88,7 @@ TEST(HostLoop, RefusesAScanOutputThatChangesShape) {
   })");
   const OnCpu served(Must(PackFor("cpu", model, {.check = false})).bundle);
   EXPECT_THAT(served.model->SubmitAndWait({.inputs = {{"x", Iota({1})}, {"n", Int64s({}, {2})}}}),
-              IsRefused("'all': it is float32[2] on trip 0, but float32[4] on trip 1"));
+              IsRefused("'all': it is float32[2] in iteration 0, but float32[4] in iteration 1"));
 }
 
 TEST(HostScan, WalksAnyAxisInEitherDirection) {

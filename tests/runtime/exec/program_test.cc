@@ -124,7 +124,7 @@ TEST_F(ProgramTest, StopsBetweenTripsWhenInterruptedOrPastTheLimit) {
   limited.limits.trips = 20;
   program = Must(Program::Load(Must(Bundle::Open(board.folder.path() / "model.seam")), limited));
   EXPECT_THAT(program->RunAndWait(job),
-              FailsWith(absl::StatusCode::kResourceExhausted, "limit of 20 trips"));
+              FailsWith(absl::StatusCode::kResourceExhausted, "limit of 20 iterations"));
   device.runs = 0;
   job.interrupted = [&] {
     return device.runs < 7 ? absl::OkStatus() : absl::CancelledError("enough");

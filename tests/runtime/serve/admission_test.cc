@@ -110,7 +110,7 @@ TEST_F(AdmissionTest, CountsAFailureInAnyStage) {
   Must(model->SubmitAndWait({.inputs = {{"i", Int64s({1}, {1})}}}));
   EXPECT_THAT(model->SubmitAndWait({.inputs = {{"i", Int64s({1}, {9})}}}), IsRefused("post: "));
   EXPECT_THAT(model->SubmitAndWait({.inputs = {{"i", Tensor::Allocate(DType::kString, {1})}}}),
-              IsRefused("picture"));
+              IsRefused("how an image becomes"));
   EXPECT_EQ(model->request_statistics().success.count, 1);
   EXPECT_EQ(model->request_statistics().failure.count, 2);
 }

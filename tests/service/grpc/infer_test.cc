@@ -24,8 +24,9 @@ class InferTest : public testing::Test {
 
   absl::StatusOr<NamedValues> Call() {
     const Backend backend{*engine, *repository, sequences, access, memory, {1, "streams"}};
+    inference::ModelInferRequest message = request;
     const InferAnswer answer =
-        Await<InferAnswer>([&](auto done) { Infer(backend, caller, request, std::move(done)); });
+        Await<InferAnswer>([&](auto done) { Infer(backend, caller, message, std::move(done)); });
     SEAM_RETURN_IF_ERROR(answer.status);
     grpc::Slice bytes;
     SEAM_RETURN_IF_ERROR(FromGrpc(answer.Encode().bytes().DumpToSingleSlice(&bytes)));
@@ -51,6 +52,22 @@ TEST_F(InferTest, GivesAllOutputsOrThoseAskedFor) {
   EXPECT_TRUE(SameValues(Must(Call()), {{"z", Floats({1, 3}, {1, 2, 3})}}));
   request.add_outputs()->set_name("w");
   EXPECT_THAT(Call(), IsRefused("unknown output 'w'; the model gives 'y', 'z'"));
+}
+
+TEST(AdoptRaw, KeepsALargeStringAndCountsIt) {
+  const auto budget = std::make_shared<MemoryBudget>(1 << 20);
+  WireShape shape;
+  shape.Add(100'000);
+  std::string bytes(400'000, '\0');
+  const void* const address = bytes.data();
+  {
+    const Tensor tensor = Must(AdoptRaw("FP32", shape, std::move(bytes), budget));
+    EXPECT_EQ(tensor.data(), address);
+    EXPECT_EQ(budget->used(), 400'000);
+  }
+  EXPECT_EQ(budget->used(), 0);
+  EXPECT_THAT(AdoptRaw("FP32", shape, std::string(400'001, '\0'), budget),
+              IsRefused("takes 400000 bytes"));
 }
 
 TEST_F(InferTest, RefusesASequenceForAModelWithoutState) {
