@@ -157,7 +157,7 @@ absl::StatusOr<Tensor> Mirror::Update(const RowParts& input, const Shape& shape,
       wanted.quantization != nullptr && wanted.quantization->scales.size() > 1;
   if (has_channels || logical.size() == 0) return ToPort(input.Join(), shape, port, pool);
 
-  const absl::Status status = CatchOutOfMemory([&]() -> absl::Status {
+  absl::Status status = CatchOutOfMemory([&]() -> absl::Status {
     SEAM_RETURN_IF_ERROR(Prepare(logical.layout(), input.row_position, port, pool));
     for (const RowParts::Part& part : input.parts)
       SEAM_RETURN_IF_ERROR(WritePart(part, input.row_position));

@@ -226,8 +226,9 @@ class Outliner {
     SEAM_ASSIGN_OR_RETURN(
         std::optional<OutlinedRegion> region,
         MakeCallee(cutter_.Cut(nodes, OutputsOf(nodes, source)), name, /*is_in_loop=*/false));
-    if (region) Adopt(*std::move(region), graph);
-    return region.has_value();
+    if (!region) return false;
+    Adopt(*std::move(region), graph);
+    return true;
   }
 
   void Adopt(OutlinedRegion region, Graph& graph) {

@@ -182,7 +182,7 @@ absl::StatusOr<PartitionedModel> PartitionProgram(const BatchedModel& model,
 // Puts each callee's steps in the place of the call to it.
 void ReplaceCalls(const std::map<std::string, report::Plan>& callees,
                   google::protobuf::RepeatedPtrField<report::Plan::Step>& steps) {
-  for (report::Plan::Step& step : google::protobuf::RepeatedPtrField(std::move(steps))) {
+  for (report::Plan::Step& step : std::exchange(steps, {})) {
     if (step.kind() != "call") {
       ReplaceCalls(callees, *step.mutable_steps());
       steps.Add(std::move(step));

@@ -278,7 +278,7 @@ std::optional<Region> RegionCutter::CutBody(const Node& loop) const {
       return std::nullopt;
     const auto& dims = body.input(i).type().tensor_type().shape().dim();
     std::vector<InputShapes::Size>& sizes = shapes.inputs.back().sizes;
-    for (int position = 0; position < std::min<int>(dims.size(), std::ssize(sizes)); ++position) {
+    for (int position = 0; position < dims.size() && position < std::ssize(sizes); ++position) {
       sizes[position].declared_name = dims[position].dim_param();
       sizes[position].varies = axes_.other_buckets.contains(dims[position].dim_param());
     }

@@ -143,7 +143,7 @@ class RoundingWriter {
   }
 
   // An integer result takes its reader's width, and so has 16 bits at most. With inputs of 16 bits,
-  // the BPU also shifts a convolution's sums so far that one step of the result is no finer than
+  // the device also shifts a convolution's sums so far that one step of the result is no finer than
   // one step of the input times the largest weight.
   void RoundedResult(const NodeView& node, const std::string& exact, const std::string& steps) {
     const auto peak_of = [&](const std::string& x) {

@@ -60,7 +60,7 @@ def start_row(folder: Path, rounds: int) -> None:
 
 
 def repack_row(folder: Path, _rounds: int) -> None:
-    """The converter is the real hb_mapper, which a wrapper times, as it does the vendor's Python."""
+    """A wrapper times the real hb_mapper, and the vendor's Python."""
     model = write_model(
         folder / "m.onnx",
         """(float[1, 16, 64, width] x) => (y) { a = Conv(x, w) b = Relu(a) c = Sin(b) d = Conv(c, w)

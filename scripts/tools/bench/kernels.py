@@ -10,7 +10,7 @@ def kernels_row(_folder: Path, _rounds: int) -> None:
     lines = subprocess.check_output(ROOT / "build/host/bin/kernel_bench", text=True).splitlines()
     times = {name: float(microseconds) for name, microseconds in map(str.split, lines)}
     own, peer = times["loop/seam"], times["loop/peer"]
-    print(f"Loop: {own / 1000:.2f} us a trip, {own / peer:.2f} times ONNX Runtime's own")
+    print(f"Loop: {own / 1000:.2f} us an iteration, {own / peer:.2f} times ONNX Runtime's own")
     for name in ("quantize", "dequantize", "pad"):
         own, peer = (times[f"{name}/{who}"] / times["memcpy"] for who in ("seam", "peer"))
         print(f"{name}: {own:.2f} times memcpy's {times['memcpy']:.0f} us; ONNX Runtime {peer:.2f}")
