@@ -9,8 +9,10 @@ target_compile_definitions(launcher PRIVATE SEAM_LOADER="${SEAM_LOADER}")
 target_compile_options(launcher PRIVATE -O2 -Wall -Werror)
 set_target_properties(launcher PROPERTIES POSITION_INDEPENDENT_CODE OFF UNITY_BUILD OFF)
 # Not with the other programs' flags, which name the sysroot's loader.
-set(CMAKE_EXE_LINKER_FLAGS "-fuse-ld=lld -static -s")
+set(CMAKE_EXE_LINKER_FLAGS "-fuse-ld=lld -static -s -Wl,--gc-sections")
 add_dependencies(seam launcher)
+# The board's package has to stay small.
+target_link_options(seam PRIVATE LINKER:--icf=safe LINKER:-z,pack-relative-relocs)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME seam)
 install(PROGRAMS $<TARGET_FILE:launcher> DESTINATION bin RENAME seam)

@@ -302,12 +302,23 @@ def test_the_example_from_a_prompt_to_text(tmp_path):
     assert text.startswith(" Thursday, Friday")
 
 
+TRANSCRIBE = """import sys, scipy.io.wavfile, transformers
+processor = transformers.AutoProcessor.from_pretrained("openai/whisper-tiny")
+model = transformers.AutoModelForSpeechSeq2Seq.from_pretrained("openai/whisper-tiny")
+samples = scipy.io.wavfile.read(sys.argv[1])[1] / 32768
+features = processor(samples, sampling_rate=16000, return_tensors="pt").input_features
+tokens = model.generate(features, language="en", task="transcribe")
+print(processor.batch_decode(tokens, skip_special_tokens=True)[0].strip())
+"""
+
+
 @pytest.mark.slow
-def test_the_example_from_speech_to_text(tmp_path):
+def test_the_example_from_speech_to_text_hears_what_transformers_does(tmp_path):
     samples = speak("The weather is very nice today.")
     with wave.open(str(tmp_path / "speech.wav"), "wb") as file:
         file.setparams((1, 2, 16000, 0, "NONE", ""))
         file.writeframes((samples * 32767).astype("<i2").tobytes())
     folder = export("openai/whisper-tiny")
     text = run_example("speech_to_text.py", folder, tmp_path, tmp_path / "speech.wav")
-    assert "weather is very nice today" in text
+    assert len(text.split()) > 3
+    assert text == run_with_optimum("-c", TRANSCRIBE, tmp_path / "speech.wav")
