@@ -10,8 +10,7 @@ double AccuracyGoal::ShortfallOf(const report::Plan::Accuracy& output) const {
   const report::Decisions& decisions = output.decisions();
   double shortfall = 0;
   // Among a few decisions, a single change says little about their share.
-  if (decisions.changed() > 0)
-    shortfall = (decisions.changed() - 1) / decisions.count() / (1 - kept);
+  if (decisions.changed() > 1) shortfall = decisions.changed() / decisions.count() / (1 - kept);
   // Boxes, maps and text are mostly background, whose values matter only where they decide. Rows of
   // scores may as well be embeddings, so both measures hold for them.
   if (decisions.count() == 0 || decisions.kind() == manifest::OutputKind::CLASSES) {
