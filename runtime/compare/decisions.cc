@@ -92,10 +92,30 @@ report::Decisions CompareClasses(const ClassScores& actual, const ClassScores& e
   return decisions;
 }
 
-std::vector<int64_t> CollapsedAsCtc(std::vector<int64_t> labels) {
+std::vector<int64_t> CollapsedAsCtc(std::span<const int64_t> frames) {
+  std::vector<int64_t> labels(frames.begin(), frames.end());
   labels.erase(std::ranges::unique(labels).begin(), labels.end());
   std::erase(labels, 0);
   return labels;
+}
+
+// How many characters are added, dropped or replaced. The frames are compared piece by piece,
+// between those that are blank in both, so the time is linear and the count may be a little high.
+int64_t CountEdits(std::span<const int64_t> got, std::span<const int64_t> wanted) {
+  int64_t edits = 0;
+  size_t first = 0;
+  for (size_t end = 0; end <= got.size(); ++end) {
+    if (end < got.size() && (got[end] != 0 || wanted[end] != 0)) continue;
+    const std::vector<int64_t> a = CollapsedAsCtc(got.subspan(first, end - first));
+    const std::vector<int64_t> b = CollapsedAsCtc(wanted.subspan(first, end - first));
+    const int64_t same_front = std::ranges::mismatch(a, b).in1 - a.begin();
+    const int64_t same_back =
+        std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
+    const int64_t same = std::min({same_front + same_back, std::ssize(a), std::ssize(b)});
+    edits += std::max(std::ssize(a), std::ssize(b)) - same;
+    first = end;
+  }
+  return edits;
 }
 
 // A line has changed clearly if its clear changes alone give another text.
@@ -114,6 +134,8 @@ report::Decisions CompareTexts(const ClassScores& actual, const ClassScores& exp
     }
     const std::vector<int64_t> text = CollapsedAsCtc(wanted);
     CountDecision(CollapsedAsCtc(got) != text, CollapsedAsCtc(clearly_got) != text, decisions);
+    decisions.set_characters(decisions.characters() + static_cast<double>(text.size()));
+    decisions.set_edits(decisions.edits() + static_cast<double>(CountEdits(clearly_got, wanted)));
   }
   return decisions;
 }
@@ -238,6 +260,8 @@ void AddDecisions(const report::Decisions& more, report::Decisions& total) {
   total.set_missed(total.missed() + more.missed());
   total.set_spurious(total.spurious() + more.spurious());
   total.set_overlap(total.overlap() + more.overlap());
+  total.set_characters(total.characters() + more.characters());
+  total.set_edits(total.edits() + more.edits());
 }
 
 std::string Describe(const report::Decisions& decisions) {
@@ -251,6 +275,9 @@ std::string Describe(const report::Decisions& decisions) {
       break;
     case Kind::TEXT:
       text += " lines have the same text";
+      if (decisions.edits() > 0)
+        absl::StrAppendFormat(&text, "; %.0f of %.0f characters clearly change", decisions.edits(),
+                              decisions.characters());
       break;
     case Kind::BOXES:
       absl::StrAppendFormat(

@@ -70,6 +70,9 @@ class Converter {
   // Whether a job may have this as its `nv12`, for batches of up to so many rows.
   virtual bool TakesNv12(const manifest::Image& /*image*/, int64_t /*rows*/) const { return false; }
 
+  // Whether the chip cuts an image's channels into groups faster than a tensor's last axis.
+  virtual bool CutsChannelsFastest() const { return false; }
+
   // Changes what depends on the settings, before the model is packed for the target.
   virtual void AdjustTarget(const ConverterSettings& /*settings*/, Target& /*target*/) const {}
 

@@ -69,7 +69,7 @@ Workload CountWorkload(const BatchedModel& model, Placement& placement,
   const bool by_layers = counts.empty();
   if (by_layers) {
     counts = CountLayers(model, placement.analysis());
-    workload.basis = "by layers, since the model has no multiply-adds";
+    workload.basis = "by layers instead, since the model has none";
   }
   ForEachNode(model.working.graph(), [&](const Node& node) {
     if (!counts.contains(node.name())) return;

@@ -99,7 +99,7 @@ void Workload::WriteShares(report::Plan& plan) const {
     plan.set_device_share(totals->accelerator / all);
     plan.set_vendor_cpu_share(totals->vendor_cpu / all);
   } else {
-    plan.set_share_basis(absl::StrCat("sizes, branches or trip counts depend on the data; ",
+    plan.set_share_basis(absl::StrCat("sizes, branches or iterations depend on the data; ",
                                       Setting::kSamples, " lets Seam count them"));
   }
   if (!is_counted || totals->all == 0) totals.reset();

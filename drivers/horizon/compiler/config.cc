@@ -170,13 +170,13 @@ absl::StatusOr<std::string> ConfigFor(const ConversionJob& job, const std::strin
   if (!edges.removed_ops.empty()) options.emplace_back("remove_node_type", edges.removed_ops);
   // As accurate as the tool's own search, and many times quicker. For int16 on Nash the vendor
   // finds that only the search will do. A percentile would clip the outliers that int16 is there to
-  // keep, and with scales for each channel hb_mapper computes a depthwise Conv in int16 wrongly.
+  // keep. The tool's scales for each channel stay off, since it folds them into the weights that
+  // Seam has already rounded.
   const bool wide = std::ranges::count(settings.precisions, NodePrecision::kInt16,
                                        &Precisions::value_type::second) > 0;
   if (!settings.tool_options.contains("calibration_type") && !(wide && nash)) {
     options.emplace_back("calibration_type", "max");
-    if (!wide)
-      options.insert(options.end(), {{"max_percentile", "0.99995"}, {"per_channel", "true"}});
+    if (!wide) options.emplace_back("max_percentile", "0.99995");
   }
   options.insert(options.end(), settings.tool_options.begin(), settings.tool_options.end());
   for (const auto& [key, value] : options) {

@@ -133,13 +133,16 @@ class HorizonConverter : public Converter {
       : chip_(chip), nash_(chip.family == BpuFamily::kNash) {}
 
   std::string extension() const override { return nash_ ? ".hbm" : ".bin"; }
-  int cache_generation() const override { return 6; }
+  int cache_generation() const override { return 8; }
 
   // libdnn is not known to take several frames in one tensor, nor hb_compile pixels to calibrate
   // on.
   bool TakesNv12(const manifest::Image& /*image*/, int64_t rows) const override {
     return !nash_ && rows == 1;
   }
+
+  // An X3 transposes on its CPU, and nothing is known of the S series.
+  bool CutsChannelsFastest() const override { return chip_.family == BpuFamily::kBayes; }
 
   absl::StatusOr<std::string> Identify(const ConverterSettings& settings,
                                        const Path& folder) const override {

@@ -96,8 +96,9 @@ absl::StatusOr<Packed> PackAndConvert(const onnx::ModelProto& model, PackOptions
   SEAM_ASSIGN_OR_RETURN(Packed packed, ConvertUntilAccepted(model, packing, context));
   SEAM_RETURN_IF_ERROR(DeclareImage(pixels, packed.bundle.manifest()));
   packed.bundle.manifest().set_toolchain(version);
-  packed.plan.add_conversion(absl::StrCat(version, " ran ", toolchain.tool_runs(),
-                                          " times; anything else came from the cache"));
+  const int runs = toolchain.tool_runs();
+  packed.plan.add_conversion(absl::StrCat(version, " ran ", runs, runs == 1 ? " time" : " times",
+                                          "; anything else came from the cache"));
   return packed;
 }
 

@@ -18,7 +18,7 @@
 #include "runtime/bundle/bundle.h"
 #include "runtime/bundle/checked_manifest.h"
 #include "runtime/io/image_tensor.h"
-#include "runtime/pack/convert/calibration.h"
+#include "runtime/pack/calibrate/calibration.h"
 #include "runtime/pack/convert/fp16_guard.h"
 #include "runtime/pack/convert/nv12_input.h"
 #include "runtime/pack/convert/specialize.h"

@@ -54,8 +54,8 @@ class GoalSeeker {
         goal_(goal),
         samples_(samples),
         tests_(tests),
-        search_({packed.bundle, context_.target, goal_, tests, MultiplyAddsByNode(packed.workload),
-                 context_.cpu, context_.progress}) {}
+        search_({packed.bundle, context_.target, goal_, context_.samples, tests,
+                 MultiplyAddsByNode(packed.workload), context_.cpu, context_.progress}) {}
 
   absl::StatusOr<ConversionOutcome> Run() {
     SEAM_RETURN_IF_ERROR(ChooseNv12());

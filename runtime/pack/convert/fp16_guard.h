@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/device/device.h"
-#include "runtime/pack/convert/calibration.h"
+#include "runtime/pack/calibrate/calibration.h"
 
 namespace seam {
 

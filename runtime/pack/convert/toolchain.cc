@@ -19,6 +19,7 @@
 #include "runtime/graph/shapes/inferred_type.h"
 #include "runtime/kernels/convert.h"
 #include "runtime/pack/convert/specialize.h"
+#include "runtime/pack/quantize/prepare.h"
 
 namespace seam {
 namespace {
@@ -122,7 +123,7 @@ std::string Toolchain::CacheKey(const ConversionJob& job, const ConverterSetting
   return Sha256(key);
 }
 
-absl::StatusOr<conversion::Result> Toolchain::RunOnce(const ConversionJob& job,
+absl::StatusOr<conversion::Result> Toolchain::RunOnce(ConversionJob job,
                                                       ConverterSettings settings) {
   if (!cache_.empty()) {
     std::error_code ignored;
@@ -131,7 +132,12 @@ absl::StatusOr<conversion::Result> Toolchain::RunOnce(const ConversionJob& job,
   }
   SEAM_ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
   ++tool_runs_;
-  return converter_.Convert(job, settings, scratch.path());
+  if (!job.calibration.empty())
+    SEAM_RETURN_IF_ERROR(PrepareJob(job, settings.precisions, converter_, cpu_));
+  SEAM_ASSIGN_OR_RETURN(conversion::Result result,
+                        converter_.Convert(std::move(job), settings, scratch.path()));
+  RestoreNodeNames(result);
+  return result;
 }
 
 absl::Status Toolchain::CheckSetup(const conversion::Result& result) const {

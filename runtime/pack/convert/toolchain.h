@@ -28,7 +28,7 @@ class Toolchain {
  private:
   absl::StatusOr<conversion::Result> ConvertAfresh(const ConversionJob& job,
                                                    const ConverterSettings& settings);
-  absl::StatusOr<conversion::Result> RunOnce(const ConversionJob& job, ConverterSettings settings);
+  absl::StatusOr<conversion::Result> RunOnce(ConversionJob job, ConverterSettings settings);
 
   // Runs a second time after a failure. A refusal keeps only the nodes that both runs named.
   absl::StatusOr<conversion::Result> RunWithRetry(const ConversionJob& job,

@@ -18,7 +18,11 @@ constexpr double kMostWorkInFloat = 0.15;
 // So many may always go there, since a board's CPU does them in about a millisecond.
 constexpr double kFewMultiplyAdds = 1e6;
 // Against int16, what float costs. It takes the CPU, and cuts the accelerator's work in two.
-constexpr double kCostOfFloat = 8;
+constexpr double kCostOfFloat = 32;
+// Each try aims further below the goal than the one before. So does a try that starts far above it,
+// since the simulation then has the most room to be wrong.
+constexpr double kGrowthOfMargin = 1.26;
+constexpr double kLargestMargin = 2;
 
 double SquaredErrorAt(const Sensitivity& node, const Precisions& precisions) {
   const auto wider = precisions.find(node.site.node);
@@ -44,9 +48,9 @@ bool PrecisionSearch::Offers(NodePrecision precision) const {
 
 absl::StatusOr<RoundingSimulator*> PrecisionSearch::Simulator() {
   if (simulator_ == nullptr) {
-    SEAM_ASSIGN_OR_RETURN(
-        simulator_,
-        RoundingSimulator::Create(problem_.bundle, problem_.target.precision, problem_.cpu));
+    SEAM_ASSIGN_OR_RETURN(simulator_,
+                          RoundingSimulator::Create(problem_.bundle, problem_.target.precision,
+                                                    problem_.samples, problem_.cpu));
   }
   return simulator_.get();
 }
@@ -59,27 +63,41 @@ absl::StatusOr<Precisions> PrecisionSearch::FirstTry() {
   ForEachStep(manifest, [&](manifest::Step& step) {
     if (step.has_device()) files.push_back(step.device().onnx());
   });
-  std::vector<std::string> statistics;
+  TransformerNodes guess;
   for (const std::string& file : files) {
     SEAM_ASSIGN_OR_RETURN(const auto bytes, problem_.bundle.Read(file));
     onnx::ModelProto segment;
     segment.ParseFromString(*bytes);
-    const TransformerNodes nodes = TransformerNodes::Of(segment.graph());
-    for (const std::string& node : nodes.blocks) precisions[node] = NodePrecision::kInt16;
-    statistics.insert(statistics.end(), nodes.statistics.begin(), nodes.statistics.end());
+    guess.AddThoseOf(segment.graph());
   }
-  if (statistics.empty()) return precisions;
+  if (guess.attention.empty()) return precisions;
 
+  constexpr double kTolerableShortfall = 0.5;
   constexpr double kNegligibleShortfall = 0.05;
+  SEAM_ASSIGN_OR_RETURN(const double of_blocks, ShortfallOf(guess.blocks, std::nullopt));
+  const bool needs_blocks = of_blocks > kTolerableShortfall;
+  for (const std::string& node : needs_blocks ? guess.blocks : guess.attention)
+    precisions[node] = NodePrecision::kInt16;
+  if (!needs_blocks) return precisions;
+  SEAM_ASSIGN_OR_RETURN(const double of_statistics,
+                        ShortfallOf(guess.statistics, NodePrecision::kInt16));
+  if (of_statistics <= kNegligibleShortfall) return precisions;
+  for (const std::string& node : guess.statistics) precisions[node] = NodePrecision::kFloat32;
+  return precisions;
+}
+
+absl::StatusOr<double> PrecisionSearch::ShortfallOf(std::span<const std::string> nodes,
+                                                    std::optional<NodePrecision> precision) {
   SEAM_RETURN_IF_ERROR(Simulator().status());
-  Precisions only_statistics = simulator_->AllExact();
-  for (const std::string& node : statistics) only_statistics[node] = NodePrecision::kInt16;
+  Precisions precisions = simulator_->AllExact();
+  for (const std::string& node : nodes) {
+    precisions.erase(node);
+    if (precision) precisions[node] = *precision;
+  }
   const std::vector<std::string> outputs = NamesOf(simulator_->model().interface().outputs);
   SEAM_ASSIGN_OR_RETURN(const double squared,
-                        SquaredErrorOf(only_statistics, {outputs.begin(), outputs.end()}));
-  if (std::sqrt(squared) <= kNegligibleShortfall * problem_.goal.relative_l2) return precisions;
-  for (const std::string& node : statistics) precisions[node] = NodePrecision::kFloat32;
-  return precisions;
+                        SquaredErrorOf(precisions, {outputs.begin(), outputs.end()}));
+  return std::sqrt(squared) / problem_.goal.relative_l2;
 }
 
 absl::StatusOr<double> PrecisionSearch::SquaredErrorOf(const Precisions& precisions,
@@ -170,7 +188,9 @@ absl::StatusOr<Precisions> PrecisionSearch::NextTry(Precisions tried, const Eval
   for (const std::string& node : narrowed) {
     if (tried.erase(node) > 0) narrowed_.insert(node);
   }
-  const double factor = 2 * outcome.ShortfallOf(problem_.goal);
+  const double shortfall = outcome.ShortfallOf(problem_.goal);
+  margin_ = std::min(std::max(margin_ * kGrowthOfMargin, std::cbrt(shortfall)), kLargestMargin);
+  const double factor = margin_ * shortfall;
   // Where the converter's errors are not the simulation's, aiming far lower would only cost time.
   aim_ = std::max(TotalSquaredError(ranking_, tried) / (factor * factor), aim_ / 2);
   Widen(aim_, tried);

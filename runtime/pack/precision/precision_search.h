@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -33,6 +34,7 @@ class PrecisionSearch {
     const Bundle& bundle;
     const Target& target;
     const AccuracyGoal& goal;
+    std::span<const Path> samples;  // To calibrate on.
     const TestSet& tests;
     std::map<std::string, double> work;  // The multiply-adds of one run, by node.
     Device& cpu;
@@ -45,9 +47,9 @@ class PrecisionSearch {
   // What is known to need widening without a try.
   absl::StatusOr<Precisions> FirstTry();
 
-  // Widens the least that should leave half the error that the goal allows, since a converter adds
-  // errors of its own. `narrowed` are nodes that it would not compute in int16. The result equals
-  // `tried` if nothing more can be done.
+  // Widens the least that should bring the error below the goal, by a factor of up to two.
+  // `narrowed` are nodes that it would not compute in int16. The result equals `tried` if nothing
+  // more can be done.
   absl::StatusOr<Precisions> NextTry(Precisions tried, const Evaluation& outcome,
                                      std::span<const std::string> narrowed);
 
@@ -61,6 +63,10 @@ class PrecisionSearch {
   bool Offers(NodePrecision precision) const;
   absl::StatusOr<double> SquaredErrorOf(const Precisions& precisions,
                                         const std::set<std::string>& outputs);
+  // The error when only these nodes round, as a multiple of what the goal allows. They round as
+  // usual unless a precision is given.
+  absl::StatusOr<double> ShortfallOf(std::span<const std::string> nodes,
+                                     std::optional<NodePrecision> precision);
   double WorkShareOf(const std::string& node) const;
   void Widen(double aim, Precisions& precisions) const;
 
@@ -69,7 +75,8 @@ class PrecisionSearch {
   std::unique_ptr<RoundingSimulator> simulator_;
   std::vector<Sensitivity> ranking_;
   std::set<std::string> narrowed_;
-  double aim_ = 0;  // The sum of the simulated squared errors that the latest try was to reach.
+  double aim_ = 0;     // The sum of the simulated squared errors that the latest try was to reach.
+  double margin_ = 1;  // The factor by which that try was to undercut the goal.
 };
 
 }  // namespace seam

@@ -18,7 +18,7 @@ absl::StatusOr<std::vector<report::Suspect>> RankLayers(
                         TestSet::Create(packed.bundle, {paths, paths}, goal, cpu));
   Target usual = target;
   usual.wider_precisions.clear();
-  PrecisionSearch search({packed.bundle, usual, goal, *tests, {}, cpu, progress});
+  PrecisionSearch search({packed.bundle, usual, goal, samples, *tests, {}, cpu, progress});
   const std::vector<std::string> outputs = NamesOf(tests->float_model().interface().outputs);
   SEAM_ASSIGN_OR_RETURN(const std::vector<Sensitivity> ranking,
                         search.Rank({outputs.begin(), outputs.end()}));

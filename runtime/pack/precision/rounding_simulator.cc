@@ -13,6 +13,9 @@
 #include "runtime/graph/partition/schedule.h"
 #include "runtime/graph/passes/working_graph.h"
 #include "runtime/graph/shapes/multiply_adds.h"
+#include "runtime/pack/calibrate/calibration.h"
+#include "runtime/pack/quantize/channel_probe.h"
+#include "runtime/pack/quantize/prepare.h"
 
 namespace seam {
 namespace {
@@ -21,18 +24,45 @@ constexpr char kStepsInput[] = "seam_rounding_steps";
 constexpr float kStepsOfInt8 = 127;
 constexpr float kStepsOfInt16 = 32767;
 constexpr float kStepsOfFloat = 0x1p24F;
-// A calibrated range covers every sample, and so is wider than one sample's own.
-constexpr double kHeadroom = 1.5;
+constexpr double kSmallestPeak = 1e-20;
+
+// What a converter would know of a device step's graph. It is empty for half floats.
+struct CalibratedGraph {
+  std::vector<RoundedLayer> rounded;
+  std::map<std::string, double> peaks;  // Of each float tensor that depends on the inputs.
+};
+
+absl::StatusOr<CalibratedGraph> Calibrate(WorkingGraph& working,
+                                          std::span<const NamedValues> calls) {
+  CalibratedGraph calibrated;
+  SEAM_ASSIGN_OR_RETURN(calibrated.rounded, PrepareForRounding(working, calls, {}));
+  const Analysis analysis = working.Analyze();
+  for (const auto& [name, type] : analysis.inferred) {
+    if (type.from_data && type.dtype == DType::kFloat32) calibrated.peaks[name] = 0;
+  }
+  ChannelProbe probe(working);
+  for (const auto& [name, peak] : calibrated.peaks) probe.WatchWhole(name);
+  SEAM_ASSIGN_OR_RETURN(const std::vector<ChannelStatistics> statistics, probe.Run(calls));
+  auto measured = statistics.begin();
+  for (auto& [name, peak] : calibrated.peaks) {
+    peak = std::max(measured->peaks.front(), kSmallestPeak);
+    ++measured;
+  }
+  return calibrated;
+}
 
 // Rewrites one device step's graph.
 class RoundingWriter {
  public:
-  RoundingWriter(const std::string& bytes, Precision precision, Device& cpu)
-      : working_(Parsed(bytes, cpu)),
+  RoundingWriter(WorkingGraph working, CalibratedGraph calibrated, Precision precision)
+      : working_(std::move(working)),
         analysis_(working_.Analyze()),
         producers_(working_.graph()),
         precision_(precision),
+        peaks_(std::move(calibrated.peaks)),
         builder_("seam_rounding", working_.opset()) {
+    for (RoundedLayer& layer : calibrated.rounded)
+      rounded_[layer.node] = std::move(layer.constants);
     for (const Node& node : working_.graph().node()) {
       if (!IsOp(node, {"Mul"})) continue;
       const Node* gate = producers_.Find(node.input(1), "HardSigmoid Sigmoid");
@@ -43,7 +73,7 @@ class RoundingWriter {
   std::string Write(std::vector<RoundingSimulator::Site>& sites) {
     for (const Node& node : working_.graph().node()) {
       if (!IsSite(node)) {
-        builder_.fragment().nodes.push_back(node);
+        builder_.fragment().nodes.push_back(WithChosenConstants(node));
         continue;
       }
       const std::string index = builder_.Scalar(DType::kInt64, static_cast<double>(sites.size()));
@@ -62,19 +92,15 @@ class RoundingWriter {
   }
 
  private:
-  static WorkingGraph Parsed(const std::string& bytes, Device& cpu) {
-    WorkingGraph working{.analysis_options = {.cpu = &cpu}};
-    working.model.ParseFromString(bytes);
-    return working;
-  }
-
   bool IsActivation(const std::string& name) const {
     return !name.empty() && !gates_.contains(name) && analysis_.Of(name).from_data &&
            analysis_.Of(name).dtype == DType::kFloat32;
   }
 
   bool IsSite(const Node& node) const {
-    return !OnlyMovesData(node) && !gates_.contains(node.output(0)) &&
+    const bool adds_bias = std::ranges::any_of(
+        node.input(), [&](const std::string& name) { return chosen_.contains(name); });
+    return !adds_bias && !OnlyMovesData(node) && !gates_.contains(node.output(0)) &&
            !IsOp(node, {"Clip", "MaxPool", "Relu", "Shape", "Size"}) &&
            std::ranges::any_of(node.input(),
                                [&](const std::string& name) { return IsActivation(name); });
@@ -82,7 +108,6 @@ class RoundingWriter {
 
   // The axis along which each index has a scale of its own, if there is one.
   static std::optional<int> AxisOfScales(const NodeView& node, int input) {
-    if (node.In(input).from_data) return std::nullopt;
     if (node.op() == "Conv") return 0;
     if (node.op() == "ConvTranspose") return 1;
     if (node.op() == "Gemm") return node.Int("transB", 0) == 0 ? 1 : 0;
@@ -90,6 +115,7 @@ class RoundingWriter {
   }
 
   std::string PeakOf(const NodeView& node, int input) {
+    if (node.In(input).from_data) return Number(peaks_.at(node.Input(input)));
     const std::string magnitudes = builder_.Op("Abs", {node.Input(input)});
     const std::optional<int> kept = AxisOfScales(node, input);
     std::vector<int64_t> axes(std::max(node.Rank(input), 0));
@@ -97,15 +123,18 @@ class RoundingWriter {
     if (kept) std::erase(axes, *kept);
     const std::string peak = axes.empty() ? builder_.Op("ReduceMax", {magnitudes})
                                           : builder_.WithAxes("ReduceMax", magnitudes, axes);
-    const double headroom = node.In(input).from_data ? kHeadroom : 1;
-    return builder_.Op("Max", {builder_.Op("Mul", {peak, Number(headroom)}), Number(1e-20)});
+    return builder_.Op("Max", {peak, Number(kSmallestPeak)});
   }
 
   std::string Number(double value) { return builder_.Scalar(DType::kFloat32, value); }
 
+  std::string IsRounding(const std::string& steps) {
+    return builder_.Op("Less", {steps, Number(kStepsOfFloat)});
+  }
+
   std::string RoundedToHalf(const std::string& x, const std::string& steps) {
     const std::string half = builder_.Cast(builder_.Cast(x, DType::kFloat16), DType::kFloat32);
-    return builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}), half, x});
+    return builder_.Op("Where", {IsRounding(steps), half, x});
   }
 
   std::string Rounded(const NodeView& node, int input, const std::string& steps) {
@@ -114,19 +143,36 @@ class RoundingWriter {
     // Weights have 8 bits even where activations have 16.
     std::string count = steps;
     if (!node.In(input).from_data && SumsProducts(node.op()))
-      count = builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}),
-                                    Number(kStepsOfInt8), steps});
+      count = builder_.Op("Where", {IsRounding(steps), Number(kStepsOfInt8), steps});
     const std::string scale = builder_.Op("Div", {PeakOf(node, input), count});
     return builder_.Op("Mul", {builder_.Op("Round", {builder_.Op("Div", {x, scale})}), scale});
   }
 
+  // A MatMul's bias is read by a later node, so the choices are kept for all nodes.
+  void ChooseRoundedConstants(const std::string& node, const std::string& steps) {
+    for (onnx::TensorProto& constant : rounded_[node]) {
+      const std::string exact = constant.name();
+      constant.set_name("seam_rounded_" + exact);
+      chosen_[exact] = builder_.Op("Where", {IsRounding(steps), constant.name(), exact});
+      builder_.fragment().constants.push_back(std::move(constant));
+    }
+  }
+
+  Node WithChosenConstants(Node node) const {
+    for (std::string& input : *node.mutable_input()) {
+      if (chosen_.contains(input)) input = chosen_.at(input);
+    }
+    return node;
+  }
+
   void AddWithRounding(const Node& original, const std::string& steps) {
-    Node node = original;
+    ChooseRoundedConstants(original.name(), steps);
+    Node node = WithChosenConstants(original);
     const NodeView view(original, working_.opset(), analysis_);
     for (int input = 0; input < view.inputs(); ++input) {
       const bool is_weight =
           input == 1 && view.In(1).dtype == DType::kFloat32 && SumsProducts(view.op());
-      if (IsActivation(view.Input(input)) || is_weight)
+      if (IsActivation(view.Input(input)) || (is_weight && !chosen_.contains(view.Input(input))))
         node.set_input(input, Rounded(view, input, steps));
     }
     const std::string& result = original.output(0);
@@ -146,28 +192,41 @@ class RoundingWriter {
   // the device also shifts a convolution's sums so far that one step of the result is no finer than
   // one step of the input times the largest weight.
   void RoundedResult(const NodeView& node, const std::string& exact, const std::string& steps) {
-    const auto peak_of = [&](const std::string& x) {
-      return builder_.Op("ReduceMax", {builder_.Op("Abs", {x})}, {IntAttribute("keepdims", 0)});
-    };
-    std::string peak = builder_.Op("Max", {peak_of(exact), Number(1e-20)});
+    std::string peak = Number(peaks_.at(node.node().output(0)));
     if (node.op() == "Conv") {
-      const std::string product =
-          builder_.Op("Mul", {peak_of(node.Input(0)), peak_of(node.Input(1))});
-      peak = builder_.Op("Max", {peak, product});
+      const std::string weight =
+          builder_.Op("ReduceMax", {PeakOf(node, 1)}, {IntAttribute("keepdims", 0)});
+      const std::string input =
+          builder_.Op("ReduceMax", {PeakOf(node, 0)}, {IntAttribute("keepdims", 0)});
+      peak = builder_.Op("Max", {peak, builder_.Op("Mul", {input, weight})});
     }
-    const std::string scale = builder_.Op("Mul", {peak, Number(kHeadroom / kStepsOfInt16)});
+    const std::string scale = builder_.Op("Div", {peak, Number(kStepsOfInt16)});
     const std::string rounded =
         builder_.Op("Mul", {builder_.Op("Round", {builder_.Op("Div", {exact, scale})}), scale});
-    builder_.Op("Where", {builder_.Op("Less", {steps, Number(kStepsOfFloat)}), rounded, exact});
+    builder_.Op("Where", {IsRounding(steps), rounded, exact});
   }
 
   WorkingGraph working_;
   const Analysis analysis_;
   const Producers producers_;
   const Precision precision_;
+  const std::map<std::string, double> peaks_;
   Builder builder_;
   std::set<std::string> gates_;  // A converter computes x * gate(x) as one function.
+  std::map<std::string, std::vector<onnx::TensorProto>> rounded_;  // By node.
+  std::map<std::string, std::string> chosen_;  // What stands for each constant that has those.
 };
+
+// A step's calls by the names of its graph's inputs.
+std::vector<NamedValues> NamedCalls(const std::vector<std::vector<Tensor>>& calls,
+                                    const Graph& graph) {
+  std::vector<NamedValues> named;
+  for (const std::vector<Tensor>& call : calls) {
+    NamedValues& inputs = named.emplace_back();
+    for (int i = 0; i < graph.input_size(); ++i) inputs.push_back({graph.input(i).name(), call[i]});
+  }
+  return named;
+}
 
 // A CPU that supplies the last input of the graphs that RoundingWriter wrote.
 class SupplyingDevice : public Device {
@@ -211,17 +270,31 @@ class SupplyingDevice : public Device {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(Bundle bundle,
-                                                                             Precision precision,
-                                                                             Device& cpu) {
+absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(
+    Bundle bundle, Precision precision, std::span<const Path> samples, Device& cpu) {
   std::unique_ptr<RoundingSimulator> simulator(new RoundingSimulator);
-  std::vector<std::string> files;
+  Calibration calibration;
+  if (precision == Precision::kInt8) {
+    SEAM_ASSIGN_OR_RETURN(calibration,
+                          Calibration::Collect(bundle, samples, cpu, /*for_each_bucket=*/false));
+  }
+  std::vector<const manifest::Step*> steps;
   ForEachStep(bundle.manifest(), [&](manifest::Step& step) {
-    if (step.has_device()) files.push_back(step.device().onnx());
+    if (step.has_device()) steps.push_back(&step);
   });
-  for (const std::string& file : files) {
-    SEAM_ASSIGN_OR_RETURN(const auto bytes, bundle.Read(file));
-    bundle.AddFile(file, RoundingWriter(*bytes, precision, cpu).Write(simulator->sites_));
+  for (const manifest::Step* step : steps) {
+    SEAM_ASSIGN_OR_RETURN(const auto bytes, bundle.Read(step->device().onnx()));
+    WorkingGraph working{.analysis_options = {.cpu = &cpu}};
+    working.model.ParseFromString(*bytes);
+    const std::vector<NamedValues> calls =
+        NamedCalls(calibration.calls[step->name()], working.graph());
+    CalibratedGraph calibrated;
+    if (precision == Precision::kInt8) {
+      if (calls.empty()) continue;  // It could not be converted either.
+      SEAM_ASSIGN_OR_RETURN(calibrated, Calibrate(working, calls));
+    }
+    RoundingWriter writer(std::move(working), std::move(calibrated), precision);
+    bundle.AddFile(step->device().onnx(), writer.Write(simulator->sites_));
   }
   simulator->steps_ = Tensor::Allocate(DType::kFloat32, {std::ssize(simulator->sites_)});
   simulator->SetPrecisions({});

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,7 @@ namespace seam {
 // its weights and its result as a device would. Which nodes do so can change from run to run. It is
 // for one thread.
 //
-// An int8 tensor's scale comes from its own values in each run, so nothing is clipped.
+// An int8 tensor's scale comes from its peak over the samples. Nothing is clipped.
 class RoundingSimulator {
  public:
   // A node that computes. Those that only move or select elements are exact.
@@ -29,8 +30,10 @@ class RoundingSimulator {
     bool is_gated = false;  // It is x * gate(x), which a converter fuses and has no CPU kernel for.
   };
 
+  // For int8, the graphs are first prepared on the samples, as they would be for the converter.
   static absl::StatusOr<std::unique_ptr<RoundingSimulator>> Create(Bundle bundle,
                                                                    Precision precision,
+                                                                   std::span<const Path> samples,
                                                                    Device& cpu);
 
   const std::vector<Site>& sites() const { return sites_; }

@@ -137,6 +137,7 @@ void TestSet::Vary(size_t count) {
   const size_t given = inputs_.size();
   for (size_t i = given; given > 0 && i < count; ++i)
     Add(ScaledBy(1 - 0.0013 * static_cast<double>(i), inputs_[i % given])).IgnoreError();
+  noise_only_ += inputs_.size() - given;
 }
 
 manifest::OutputKind TestSet::KindOf(const std::string& output, const Tensor& expected) const {

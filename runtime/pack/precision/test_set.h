@@ -46,6 +46,7 @@ class TestSet {
   absl::StatusOr<std::map<std::string, double>> RelativeErrors(Model& model, size_t count) const;
 
   // Adds slightly scaled copies of the inputs, until there are so many. Each rounds differently.
+  // They count only for the noise.
   void Vary(size_t count);
 
   Model& float_model() { return *model_; }
@@ -65,8 +66,9 @@ class TestSet {
   std::unique_ptr<Model> model_;
   std::vector<NamedValues> inputs_;
   std::vector<NamedValues> references_;
-  // So many of the last inputs have calibrated, and count only for the noise. They are those that
-  // make an output loud, as a face does a detector's, when the inputs before them leave it quiet.
+  // So many of the last inputs count only for the noise. Beside the copies, they are calibration's
+  // samples that make an output loud, as a face does a detector's, when the inputs before them
+  // leave it quiet.
   size_t noise_only_ = 0;
   NoiseMeter ranges_;  // Over the calibration's samples too. It is empty for made-up inputs.
 };

@@ -69,20 +69,20 @@ std::set<const Node*> Between(const Graph& graph, const std::set<const Node*>& e
 
 }  // namespace
 
-TransformerNodes TransformerNodes::Of(const Graph& segment) {
+void TransformerNodes::AddThoseOf(const Graph& segment) {
   const Producers producers(segment);
-  std::set<const Node*> ends = AttentionNodes(segment, producers);
-  if (ends.empty()) return {};
-  const std::set<const Node*> statistics = StatisticsNodes(segment, producers);
-  ends.insert(statistics.begin(), statistics.end());
+  const std::set<const Node*> of_attention = AttentionNodes(segment, producers);
+  if (of_attention.empty()) return;
+  const std::set<const Node*> of_norms = StatisticsNodes(segment, producers);
+  std::set<const Node*> ends = of_attention;
+  ends.insert(of_norms.begin(), of_norms.end());
   const std::set<const Node*> between = Between(segment, ends);
   const bool has_convolution = std::ranges::count(segment.node(), "Conv", &Node::op_type) > 0;
-  TransformerNodes nodes;
   for (const Node& node : segment.node()) {
-    if (!has_convolution || between.contains(&node)) nodes.blocks.push_back(node.name());
-    if (statistics.contains(&node)) nodes.statistics.push_back(node.name());
+    if (of_attention.contains(&node)) attention.push_back(node.name());
+    if (!has_convolution || between.contains(&node)) blocks.push_back(node.name());
+    if (of_norms.contains(&node)) statistics.push_back(node.name());
   }
-  return nodes;
 }
 
 }  // namespace seam

@@ -11,8 +11,11 @@ namespace seam {
 // A transformer's activations have outliers that matter, and int8 must lose either them or the
 // rest. So the search for precisions begins with these nodes of a segment widened.
 struct TransformerNodes {
-  // Both lists are empty unless the segment has attention.
-  static TransformerNodes Of(const Graph& segment);
+  // A segment without attention adds nothing.
+  void AddThoseOf(const Graph& segment);
+
+  // Each softmax, and the products before and after it.
+  std::vector<std::string> attention;
 
   // From the first norm or attention to the last. Without a convolution, that is every node.
   std::vector<std::string> blocks;

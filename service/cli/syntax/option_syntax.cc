@@ -175,7 +175,7 @@ absl::Status ParseAccuracy(absl::string_view text, AccuracyGoal& goal) {
   if (!goal.is_sought) return absl::OkStatus();
   for (const absl::string_view part : absl::StrSplit(text, ',')) {
     SEAM_ASSIGN_OR_RETURN(const Assignment entry, SplitAssignment(part, kExpected, ':'));
-    double& number = entry.name == "l2" ? goal.relative_l2 : goal.kept;
+    double& number = entry.name == "l2" ? goal.relative_l2 : goal.kept.emplace();
     if (entry.name == "l2") goal.has_own_l2 = true;
     const bool is_known = entry.name == "l2" || entry.name == "kept";
     if (!is_known || !absl::SimpleAtod(entry.value, &number) || !(number > 0 && number <= 1))

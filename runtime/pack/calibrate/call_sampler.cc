@@ -1,4 +1,4 @@
-#include "runtime/pack/convert/call_sampler.h"
+#include "runtime/pack/calibrate/call_sampler.h"
 
 #include <algorithm>
 #include <cstdint>

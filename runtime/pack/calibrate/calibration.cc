@@ -1,4 +1,4 @@
-#include "runtime/pack/convert/calibration.h"
+#include "runtime/pack/calibrate/calibration.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@
 #include "runtime/io/image_tensor.h"
 #include "runtime/kernels/convert.h"
 #include "runtime/kernels/copy.h"
-#include "runtime/pack/convert/call_sampler.h"
+#include "runtime/pack/calibrate/call_sampler.h"
 #include "runtime/serve/merge.h"
 #include "runtime/serve/model.h"
 

@@ -1,5 +1,5 @@
-#ifndef SEAM_RUNTIME_PACK_CONVERT_CALL_SAMPLER_H_
-#define SEAM_RUNTIME_PACK_CONVERT_CALL_SAMPLER_H_
+#ifndef SEAM_RUNTIME_PACK_CALIBRATE_CALL_SAMPLER_H_
+#define SEAM_RUNTIME_PACK_CALIBRATE_CALL_SAMPLER_H_
 
 #include <cstddef>
 #include <map>
@@ -37,4 +37,4 @@ class CallSampler : public Observer {
 
 }  // namespace seam
 
-#endif  // SEAM_RUNTIME_PACK_CONVERT_CALL_SAMPLER_H_
+#endif  // SEAM_RUNTIME_PACK_CALIBRATE_CALL_SAMPLER_H_
