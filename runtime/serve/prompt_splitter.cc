@@ -9,18 +9,78 @@
 #include "runtime/kernels/copy.h"
 #include "runtime/serve/merge.h"
 #include "runtime/serve/sequence_state.h"
+#include "runtime/serve/split_request.h"
 
 namespace seam {
+namespace {
 
-struct PromptSplitter::SplitPrompt {
-  Request whole;
-  Reply reply;
-  int64_t length = 0;
-  std::shared_ptr<MemoryBudget> budget;  // For the pieces' inputs and the joined outputs.
-  int64_t done = 0;
-  SequenceState state;
-  std::vector<Response> responses;
+class SplitPrompt : public SplitRequest {
+ public:
+  SplitPrompt(Request whole, int64_t length, const Interface& interface)
+      : whole_(std::move(whole)), length_(length), interface_(interface) {}
+
+  absl::StatusOr<Request> NextPart(std::span<const Response> earlier) override {
+    if (!earlier.empty()) state_ = state_.After(interface_, last_inputs_, earlier.back().outputs);
+    const int64_t count = std::min(interface_.sequences.decoder().piece(), length_ - done_);
+    SEAM_ASSIGN_OR_RETURN(NamedValues inputs, NextInputs(count));
+    done_ += count;
+    Request piece = whole_.WithInputs(std::move(inputs));
+    SEAM_RETURN_IF_ERROR(state_.Complete(interface_, piece));
+    last_inputs_ = piece.inputs;
+    return piece;
+  }
+
+  bool HasMoreParts() const override { return done_ < length_; }
+
+  absl::StatusOr<NamedValues> Join(std::span<Response> parts) override {
+    NamedValues outputs;
+    for (const ValueSpec& spec : interface_.outputs) {
+      const std::vector<Value> pieces = TakeOutput(parts, outputs.size());
+      const auto& states = interface_.sequences.states();
+      const auto state = std::ranges::find(states, spec.name, &manifest::Sequences::State::output);
+      NamedValue& output = outputs.emplace_back(spec.name);
+      if (state != states.end()) {
+        output.value = state->once() ? pieces.front() : pieces.back();
+      } else {
+        SEAM_ASSIGN_OR_RETURN(output.value, JoinRows(spec, /*row_position=*/1, pieces));
+      }
+    }
+    if (!whole_.keeps_views) MakeAllDense(outputs);
+    return outputs;
+  }
+
+ private:
+  // Those that the caller has given, cut to the next `count` positions.
+  absl::StatusOr<NamedValues> NextInputs(int64_t count) const {
+    const manifest::Sequences::Decoder& decoder = interface_.sequences.decoder();
+    const int64_t later = length_ - done_ - count;
+    NamedValues inputs;
+    for (const auto& [name, value] : whole_.inputs) {
+      const bool is_mask = name == decoder.mask();
+      if (!is_mask && name != decoder.tokens() &&
+          std::ranges::count(decoder.positions(), name) == 0) {
+        if (done_ == 0 || !interface_.IsSuppliedInSequences(name)) inputs.push_back({name, value});
+        continue;
+      }
+      const auto* tensor = std::get_if<Tensor>(&value);
+      if (tensor == nullptr || tensor->rank() == 0 || tensor->shape().back() < length_)
+        return InvalidArgument("input '", name, "' is shorter than '", decoder.tokens(), "'");
+      const int64_t end = tensor->shape().back() - later;
+      const int64_t first = is_mask ? 0 : end - count;
+      inputs.push_back({name, MakeDense(tensor->Narrow(tensor->rank() - 1, first, end - first))});
+    }
+    return inputs;
+  }
+
+  const Request whole_;
+  const int64_t length_;
+  const Interface& interface_;
+  int64_t done_ = 0;
+  SequenceState state_;
+  NamedValues last_inputs_;
 };
+
+}  // namespace
 
 void PromptSplitter::Submit(Request request, Reply reply) {
   const manifest::Sequences::Decoder& decoder = interface().sequences.decoder();
@@ -34,83 +94,8 @@ void PromptSplitter::Submit(Request request, Reply reply) {
     reply.Send(sizes.status());
     return;
   }
-  SubmitNextPiece(std::make_unique<SplitPrompt>(std::move(request), std::move(reply), length,
-                                                limits_.NewBudget()));
-}
-
-absl::StatusOr<Request> PromptSplitter::NextPieceOf(SplitPrompt& split) const {
-  const MemoryBudget::Scope scope(split.budget);
-  const manifest::Sequences::Decoder& decoder = interface().sequences.decoder();
-  const int64_t count = std::min(decoder.piece(), split.length - split.done);
-  const int64_t later = split.length - split.done - count;
-  NamedValues inputs;
-  for (const auto& [name, value] : split.whole.inputs) {
-    const bool is_mask = name == decoder.mask();
-    if (!is_mask && name != decoder.tokens() &&
-        std::ranges::count(decoder.positions(), name) == 0) {
-      if (split.done == 0 || !interface().IsSuppliedInSequences(name))
-        inputs.push_back({name, value});
-      continue;
-    }
-    const auto* tensor = std::get_if<Tensor>(&value);
-    if (tensor == nullptr || tensor->rank() == 0 || tensor->shape().back() < split.length)
-      return InvalidArgument("input '", name, "' is shorter than '", decoder.tokens(), "'");
-    const int64_t end = tensor->shape().back() - later;
-    const int64_t first = is_mask ? 0 : end - count;
-    inputs.push_back({name, MakeDense(tensor->Narrow(tensor->rank() - 1, first, end - first))});
-  }
-  split.done += count;
-  Request piece = split.whole.WithInputs(std::move(inputs));
-  SEAM_RETURN_IF_ERROR(split.state.Complete(interface(), piece));
-  return piece;
-}
-
-void PromptSplitter::SubmitNextPiece(std::unique_ptr<SplitPrompt> split) {
-  absl::StatusOr<Request> piece = CatchOutOfMemory([&] { return NextPieceOf(*split); });
-  if (!piece.ok()) {
-    split->reply.Send(piece.status());
-    return;
-  }
-  auto on_piece = [this, inputs = piece->inputs,
-                   split = std::move(split)](absl::StatusOr<Response> response) mutable {
-    if (!response.ok()) {
-      split->reply.Send(response.status());
-      return;
-    }
-    split->state = split->state.After(interface(), inputs, response->outputs);
-    split->responses.push_back(*std::move(response));
-    if (split->done < split->length) {
-      SubmitNextPiece(std::move(split));
-    } else {
-      split->reply.Send(CatchOutOfMemory([&] { return JoinPieces(*split); }));
-    }
-  };
-  next_->Submit(*std::move(piece), std::move(on_piece));
-}
-
-absl::StatusOr<Response> PromptSplitter::JoinPieces(SplitPrompt& split) const {
-  const MemoryBudget::Scope scope(split.budget);
-  Response whole;
-  for (const Response& piece : split.responses) {
-    whole.usage += piece.usage;
-    whole.clipped_elements += piece.clipped_elements;
-  }
-  for (size_t i = 0; i < interface().outputs.size(); ++i) {
-    const ValueSpec& spec = interface().outputs[i];
-    std::vector<Value> pieces;
-    pieces.reserve(split.responses.size());
-    for (Response& piece : split.responses) pieces.push_back(std::move(piece.outputs[i].value));
-    const auto& states = interface().sequences.states();
-    const auto state = std::ranges::find(states, spec.name, &manifest::Sequences::State::output);
-    NamedValue& output = whole.outputs.emplace_back(spec.name);
-    if (state != states.end()) {
-      output.value = state->once() ? pieces.front() : pieces.back();
-    } else {
-      SEAM_ASSIGN_OR_RETURN(output.value, JoinRows(spec, /*row_position=*/1, pieces));
-    }
-  }
-  if (!split.whole.keeps_views) MakeAllDense(whole.outputs);
-  return whole;
+  SubmitInParts(*next_, std::make_unique<SplitPrompt>(std::move(request), length, interface()),
+                limits_.NewBudget(), std::move(reply));
 }
 
 }  // namespace seam

@@ -21,12 +21,6 @@ class PromptSplitter : public Stage {
   void Submit(Request request, Reply reply) override;
 
  private:
-  struct SplitPrompt;
-
-  void SubmitNextPiece(std::unique_ptr<SplitPrompt> split);
-  absl::StatusOr<Request> NextPieceOf(SplitPrompt& split) const;
-  absl::StatusOr<Response> JoinPieces(SplitPrompt& split) const;
-
   const std::unique_ptr<Stage> next_;
   const RunLimits limits_;
 };

@@ -7,6 +7,7 @@
 #include "runtime/base/check.h"
 #include "runtime/base/status.h"
 #include "runtime/serve/merge.h"
+#include "runtime/serve/split_request.h"
 
 namespace seam {
 namespace {
@@ -29,26 +30,55 @@ class PartObserver : public Observer {
   const RowRange rows_;
 };
 
-}  // namespace
-
-struct RowSplitter::SplitRequest {
-  Request whole;
-  Reply reply;
-  int64_t rows = 0;
-  std::shared_ptr<MemoryBudget> budget;  // For the parts' inputs and the joined outputs.
-  int64_t next_row = 0;
-  std::vector<Response> responses;
-};
-
-int64_t RowSplitter::CountRows(const NamedValues& inputs) const {
-  for (const ValueSpec& spec : interface().inputs) {
-    const std::optional<int> position = rules_.RowPosition(spec);
+// 0 if the inputs do not say, in which case the next stage will refuse them.
+int64_t CountRows(const BatchRules& rules, const NamedValues& inputs) {
+  for (const ValueSpec& spec : rules.interface().inputs) {
+    const std::optional<int> position = rules.RowPosition(spec);
     const auto* tensor = std::get_if<Tensor>(FindValue(inputs, spec.name));
     if (position && tensor != nullptr && *position < tensor->rank())
       return tensor->shape()[*position];
   }
   return 0;
 }
+
+class SplitRows : public SplitRequest {
+ public:
+  SplitRows(Request whole, int64_t rows, const BatchRules& rules)
+      : whole_(std::move(whole)), rows_(rows), rules_(rules) {}
+
+  absl::StatusOr<Request> NextPart(std::span<const Response> /*earlier*/) override {
+    int64_t room = rules_.max_rows();
+    if (whole_.overrides != nullptr && whole_.overrides->neighbour)
+      room = std::max<int64_t>(room - CountRows(rules_, Present(whole_.overrides->neighbour)), 1);
+    const RowRange rows{
+        .first = next_row_, .count = std::min(room, rows_ - next_row_), .total = rows_};
+    next_row_ += rows.count;
+    Request part = whole_.WithInputs(TakeRows(rules_, whole_.inputs, rows.first, rows.count));
+    if (part.observer != nullptr)
+      part.observer = std::make_shared<PartObserver>(part.observer, rows);
+    return part;
+  }
+
+  bool HasMoreParts() const override { return next_row_ < rows_; }
+
+  absl::StatusOr<NamedValues> Join(std::span<Response> parts) override {
+    NamedValues outputs;
+    for (const ValueSpec& spec : rules_.interface().outputs) {
+      const std::vector<Value> pieces = TakeOutput(parts, outputs.size());
+      SEAM_ASSIGN_OR_RETURN(Value joined, JoinRows(spec, rules_.RowPosition(spec), pieces));
+      outputs.push_back({spec.name, std::move(joined)});
+    }
+    return outputs;
+  }
+
+ private:
+  const Request whole_;
+  const int64_t rows_;
+  const BatchRules& rules_;
+  int64_t next_row_ = 0;
+};
+
+}  // namespace
 
 absl::Status RowSplitter::ChooseCompany(Request& request) const {
   if (request.overrides == nullptr || request.overrides->choose_company == nullptr ||
@@ -67,7 +97,7 @@ void RowSplitter::Submit(Request request, Reply reply) {
     reply.Send(std::move(status));
     return;
   }
-  if (!rules_.MustSplit(CountRows(request.inputs))) {
+  if (!rules_.MustSplit(CountRows(rules_, request.inputs))) {
     next_->Submit(std::move(request), std::move(reply));
     return;
   }
@@ -76,60 +106,8 @@ void RowSplitter::Submit(Request request, Reply reply) {
     reply.Send(key.status());
     return;
   }
-  SubmitNextPart(std::make_unique<SplitRequest>(std::move(request), std::move(reply), key->rows,
-                                                limits_.NewBudget()));
-}
-
-absl::StatusOr<Request> RowSplitter::NextPartOf(SplitRequest& split) const {
-  const MemoryBudget::Scope scope(split.budget);
-  int64_t room = rules_.max_rows();
-  const std::shared_ptr<const RunOverrides>& overrides = split.whole.overrides;
-  if (overrides != nullptr && overrides->neighbour)
-    room = std::max<int64_t>(room - CountRows(Present(overrides->neighbour)), 1);
-  const RowRange rows{.first = split.next_row,
-                      .count = std::min(room, split.rows - split.next_row),
-                      .total = split.rows};
-  split.next_row += rows.count;
-  Request part =
-      split.whole.WithInputs(TakeRows(rules_, split.whole.inputs, rows.first, rows.count));
-  if (part.observer != nullptr) part.observer = std::make_shared<PartObserver>(part.observer, rows);
-  return part;
-}
-
-void RowSplitter::SubmitNextPart(std::unique_ptr<SplitRequest> split) {
-  absl::StatusOr<Request> part = CatchOutOfMemory([&] { return NextPartOf(*split); });
-  if (!part.ok()) {
-    split->reply.Send(part.status());
-    return;
-  }
-  auto on_part = [this, split = std::move(split)](absl::StatusOr<Response> response) mutable {
-    if (!response.ok()) {
-      split->reply.Send(response.status());
-      return;
-    }
-    split->responses.push_back(*std::move(response));
-    if (split->next_row < split->rows) {
-      SubmitNextPart(std::move(split));
-    } else {
-      split->reply.Send(CatchOutOfMemory([&] { return JoinParts(*split); }));
-    }
-  };
-  next_->Submit(*std::move(part), std::move(on_part));
-}
-
-absl::StatusOr<Response> RowSplitter::JoinParts(SplitRequest& split) const {
-  const MemoryBudget::Scope scope(split.budget);
-  Response whole;
-  for (const Response& part : split.responses) whole.usage += part.usage;
-  for (size_t i = 0; i < interface().outputs.size(); ++i) {
-    const ValueSpec& spec = interface().outputs[i];
-    std::vector<Value> pieces;
-    pieces.reserve(split.responses.size());
-    for (Response& part : split.responses) pieces.push_back(std::move(part.outputs[i].value));
-    SEAM_ASSIGN_OR_RETURN(Value joined, JoinRows(spec, rules_.RowPosition(spec), pieces));
-    whole.outputs.push_back({spec.name, std::move(joined)});
-  }
-  return whole;
+  SubmitInParts(*next_, std::make_unique<SplitRows>(std::move(request), key->rows, rules_),
+                limits_.NewBudget(), std::move(reply));
 }
 
 }  // namespace seam

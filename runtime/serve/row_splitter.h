@@ -1,7 +1,6 @@
 #ifndef SEAM_RUNTIME_SERVE_ROW_SPLITTER_H_
 #define SEAM_RUNTIME_SERVE_ROW_SPLITTER_H_
 
-#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -25,14 +24,7 @@ class RowSplitter : public Stage {
   void Submit(Request request, Reply reply) override;
 
  private:
-  struct SplitRequest;
-
-  // 0 if the inputs do not say, in which case the next stage will refuse them.
-  int64_t CountRows(const NamedValues& inputs) const;
   absl::Status ChooseCompany(Request& request) const;
-  void SubmitNextPart(std::unique_ptr<SplitRequest> split);
-  absl::StatusOr<Request> NextPartOf(SplitRequest& split) const;
-  absl::StatusOr<Response> JoinParts(SplitRequest& split) const;
 
   const std::unique_ptr<Stage> next_;
   const BatchRules& rules_;
