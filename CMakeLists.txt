@@ -84,6 +84,12 @@ seam_proto_library(seam_horizon_proto drivers/horizon/common/horizon_bin.proto)
 foreach(layer service_grpc service_cli)
   target_compile_definitions(${layer} PRIVATE SEAM_VERSION="${PROJECT_VERSION}")
 endforeach()
+# A board's package is to be small, and serving spends no time in these layers.
+if(SEAM_CPU STREQUAL "aarch64")
+  foreach(layer runtime_graph runtime_pack service_cli)
+    target_compile_options(${layer} PRIVATE -Os)
+  endforeach()
+endif()
 # Highway includes these files once for each instruction set.
 set_source_files_properties(
   runtime/kernels/copy_plane.cc runtime/kernels/error_sums.cc runtime/kernels/map_bytes.cc

@@ -202,7 +202,7 @@ report::Tensor Compare(const std::string& name, const Value& actual, const Value
 
 void JudgeDecisions(const manifest::OutputKind& kind, const Tensor& actual, const Tensor& expected,
                     TieRule ties, bool is_reduced, report::Tensor& report) {
-  const bool is_list = is_reduced && IsBoxList(kind, expected);
+  const bool is_list = is_reduced && IsBoxList(kind, expected) && std::isfinite(ties.absolute);
   if (is_list) ties = {.absolute = 0.15};
   // In float a change within tolerance can only be a tie.
   if (!is_reduced && report.passed()) ties = {.absolute = INFINITY};

@@ -43,7 +43,8 @@ report::Tensor Compare(const std::string& name, const Value& actual, const Value
                        const Tolerance& tolerance);
 
 // Adds an output's decisions to its report, which fails if a clear one has changed. After reduced
-// precision they are all that a list of boxes is judged by.
+// precision they are all that a list of boxes is judged by, unless every change is a tie, as it is
+// under a user's own limits.
 void JudgeDecisions(const manifest::OutputKind& kind, const Tensor& actual, const Tensor& expected,
                     TieRule ties, bool is_reduced, report::Tensor& report);
 

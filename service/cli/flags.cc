@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "drivers/registry/registry.h"
 #include "proto/report.pb.h"
 #include "runtime/base/files.h"
@@ -64,8 +65,8 @@ CLI::Option* AddChoice(CLI::App& command, const std::string& name, T& result,
     }
   };
   return command.add_option_function<std::string>(name, choose, help)
-      ->type_name("")
-      ->check(CLI::IsMember(words));
+      ->type_name(absl::StrJoin(words, "|"))
+      ->check(CLI::IsMember(words).description(""));
 }
 
 CLI::Option* AddText(CLI::App& command, const std::string& name, std::string& value,
@@ -123,7 +124,8 @@ void AddEngineFlags(CLI::App& command, EngineOptions& options) {
 }
 
 void AddCredentialFlags(CLI::App& command, Credentials& credentials, const std::string& other_end) {
-  AddPath(command, "--token-file", credentials.token_file, "The daemon's token");
+  AddPath(command, "--token-file", credentials.token_file,
+          "The daemon's token. Default: $SEAM_TOKEN");
   CLI::Option* key = AddPath(command, "--tls-key", credentials.key, "The key of --tls-cert");
   key->needs(AddPath(command, "--tls-cert", credentials.certificate, "This end's certificate")
                  ->needs(key));
@@ -147,10 +149,15 @@ void AddModel(CLI::App& command, ModelArguments& arguments, bool required = true
   AddClientFlags(command, arguments.credentials, arguments.timeout);
 }
 
+// A daemon runs models by its own flags.
+void ExcludeEngineFlags(CLI::Option* server) {
+  server->excludes("--device", "--threads", "--calls-per-core", "--device-timeout", "--max-trips",
+                   "--max-request-mb");
+}
+
 void AddServer(CLI::App& command, ModelArguments& arguments) {
-  AddText(command, "--server", arguments.server, "HOST:PORT",
-          "Use this daemon. Default: $SEAM_SERVER, unless MODEL is a path")
-      ->excludes("--device");
+  ExcludeEngineFlags(AddText(command, "--server", arguments.server, "HOST:PORT",
+                             "Use this daemon. Default: $SEAM_SERVER, unless MODEL is a path"));
 }
 
 void AddImageFlags(CLI::App& command, ImageOptions& image) {
@@ -167,7 +174,8 @@ void AddImageFlags(CLI::App& command, ImageOptions& image) {
        {AddText(command, "--image-input", image.input, "NAME", "Which input, if several could"),
         AddChoice(command, "--fit", image.fit, fits, "How an image gets the input's size"),
         AddNumber(command, "--resize", image.resize, 0, 1 << 14,
-                  "Before a crop, scale the shorter side to this"),
+                  "Before a crop, scale the shorter side to this")
+            ->default_str("just enough"),
         AddParsed(command, "--size", ParseImageSize, image, "WxH",
                   "The size, if the model leaves it open"),
         AddChoice(command, "--layout", image.layout, layouts,
@@ -183,7 +191,8 @@ void AddImageFlags(CLI::App& command, ImageOptions& image) {
 
 void AddCuttingFlags(CLI::App& command, PackArguments& arguments) {
   PackOptions& options = arguments.options;
-  AddText(command, "--target", arguments.target, "NAME", "cpu, ascend-310b, rdk-x5 and so on");
+  AddText(command, "--target", arguments.target, "NAME",
+          "cpu, ascend-310b, rdk-x5 and so on. Needed unless a vendor's YAML names it");
   AddParsed(command, "--dim", ParseBuckets, options.buckets, "AXIS=SIZES",
             "Buckets, such as seq=16,32,64, seq=16~128, or 'z[2]=16,32' for any tensor's axis");
   AddParsed(command, "--input_shape,--input-shape", ParseInputShapes, options.input_shapes, "TEXT",
@@ -197,7 +206,7 @@ void AddCuttingFlags(CLI::App& command, PackArguments& arguments) {
   AddPath(command, "--samples", options.samples,
           "Real inputs, to calibrate on, check with and take buckets from", "DIR");
   AddParsed(command, "--pad", ParsePadValue, options.accepted_padding, "AXIS=VALUE",
-            "Pad this axis although that changes the answers");
+            "Pad this axis although that may change the answers");
   const std::vector<std::pair<std::string, bool>> fates = {{"refuse", false}, {"cpu", true}};
   AddChoice(command, "--oversize", options.oversize_on_cpu, fates,
             "What becomes of a request above the largest bucket");
@@ -207,8 +216,9 @@ void AddCuttingFlags(CLI::App& command, PackArguments& arguments) {
               "Offer this operator to the converter, whatever Seam's table says");
   AddRepeated(command, "--cut", options.cuts, "TENSOR",
               "End a segment at this tensor, which exposes it");
-  command.add_flag("--keep-crumbs", options.keep_crumbs,
-                   "Keep segments on the device even if they only move data");
+  command.add_flag(
+      "--keep-crumbs", options.keep_crumbs,
+      "Keep on the device even what gains nothing there, such as a segment that only moves data");
   command.add_flag("--all", arguments.lists_all, "List every step and layer of the plan");
   AddImageFlags(command, options.image);
 }
@@ -250,7 +260,7 @@ void AddConversionFlags(CLI::App& command, ConvertOptions& conversion) {
   AddParsed(command, "--precision", ParsePrecision, settings, "NODE=int16|fp32",
             "Compute this node more exactly");
   AddParsed(command, "--accuracy", ParseAccuracy, conversion.goal, "GOAL",
-            "What each output must keep, or off. Default: l2:0.2,kept:0.9");
+            "What each output must keep, or off. Default: l2:0.2,kept:0.9, and for text kept:0.95");
   command.add_flag_callback(
       "--no-nv12", [&] { conversion.allows_nv12 = false; },
       "Give the device an image as its tensor, with every pixel's own colour");
@@ -265,7 +275,7 @@ void AddConversionFlags(CLI::App& command, ConvertOptions& conversion) {
 }
 
 void AddOutputKinds(CLI::App& command, std::map<std::string, manifest::OutputKind>& kinds) {
-  AddParsed(command, "--output-kind", ParseOutputKind, kinds, "OUTPUT=KIND",
+  AddParsed(command, "--output-kind", ParseOutputKind, kinds, "OUTPUT=KIND[:THRESHOLD]",
             "What an output decides: classes, text, map, boxes or none");
 }
 
@@ -319,15 +329,17 @@ void AddServeFlags(CLI::App& command, DaemonOptions& options) {
   AddCredentialFlags(command, options.credentials,
                      "clients' certificates, which they must then have");
   command.add_flag("--allow-anonymous", options.allow_anonymous,
-                   "Let anyone run the models, though not change them");
+                   "Let callers without the token run the models");
   AddText(command, "--metrics", options.metrics, "HOST:PORT", "Serve Prometheus's /metrics here");
   command.add_flag("--log-json", options.log_json, "Log one JSON object a line");
   command.add_flag("--verbose", options.verbose, "Log every request");
   AddEngineFlags(command, options.engine);
-  AddNumber(command, "--max-message-mb", options.max_message_mb, 1, 2047, "One request's size");
+  AddNumber(command, "--max-message-mb", options.max_message_mb, 1, 2047,
+            "One request's size, and at most a sixth of the budget");
   AddNumber(command, "--max-queued", options.engine.queue_limits.requests, 1, 1e6,
             "Requests waiting for one model");
-  AddMegabytes(command, "--max-queued-mb", options.engine.queue_limits.bytes, "Their size")
+  AddMegabytes(command, "--max-queued-mb", options.engine.queue_limits.bytes,
+               "Their size, and at most a quarter of the budget")
       ->default_str("1/4 of the budget");
   AddNumber(command, "--max-streams", options.max_streams, 1, 1e6, "Streams of requests");
   AddNumber(command, "--max-sequences", options.sequences.sequences, 1, 1e6, "Open sequences");
@@ -347,7 +359,7 @@ void AddRunFlags(CLI::App& command, RunArguments& arguments) {
   AddServer(command, arguments);
   AddInputs(command, arguments.inputs);
   AddRepeated(command, "-o,--output", arguments.outputs, "[NAME=]FILE",
-              "Write outputs to an npz, npy or bin file, or a folder/");
+              "Write outputs to an npz, npy, bin or raw file, or a folder/");
   CLI::Option* top = AddNumber(command, "--top", arguments.top, 0, 1e6,
                                "Print so many best classes of the first output");
   AddPath(command, "--labels", arguments.labels, "The classes' names, one a line")->needs(top);
@@ -367,23 +379,26 @@ void AddVerifyFlags(CLI::App& command, VerifyArguments& arguments) {
   AddModel(command, arguments);
   AddPath(command, "CASES", arguments.cases,
           "One case, or a folder of them. Default: the bundle's golden outputs", "");
-  AddRepeated(command, "--server", arguments.servers, "HOST:PORT",
-              "Use this daemon, or each of these")
-      ->delimiter(',')
-      ->excludes("--device");
-  AddParsed(command, "--tolerance", ParseTolerance, criteria, "TENSOR=LIMITS",
-            "Such as 'scores=peak:0.1,l2:0.2'; * is every float tensor");
+  ExcludeEngineFlags(
+      AddRepeated(
+          command, "--server", arguments.servers, "HOST:PORT",
+          "Use this daemon, or each of these. Default: $SEAM_SERVER, unless MODEL is a path")
+          ->delimiter(','));
+  AddParsed(
+      command, "--tolerance", ParseTolerance, criteria, "TENSOR=LIMITS",
+      "Of abs, rel, peak, l2 and channel, as in 'scores=peak:0.1,l2:0.2'; * is every float tensor");
   AddOutputKinds(command, arguments.packing.options.output_kinds);
   command
       .add_option_function<double>(
           "--max-changed", [&](double share) { criteria.set_max_changed(share); },
           "The share of integers that reduced precision may flip")
-      ->check(CLI::Range(0.0, 1.0));
+      ->check(CLI::Range(0.0, 1.0).description(""));
   command
       .add_option_function<std::string>(
           "--against", [&](const std::string&) { criteria.set_against_cpu(true); },
           "Take the references from the bundle's ONNX graphs")
-      ->check(CLI::IsMember({"cpu"}));
+      ->type_name("cpu")
+      ->check(CLI::IsMember({"cpu"}).description(""));
   command.add_flag_callback(
       "--in-batch", [&] { criteria.set_in_batch(true); },
       "Run each case again, inside a padded batch");
@@ -406,7 +421,10 @@ void AddVerifyFlags(CLI::App& command, VerifyArguments& arguments) {
               "A further export of MODEL, at another shape");
   AddCuttingFlags(packing, arguments.packing);
   AddConversionFlags(packing, arguments.packing.conversion);
-  packing.get_option("--target")->needs(bisect);
+  for (CLI::Option* option : packing.get_options()) {
+    // A variable of the environment counts as given, and may be set for other commands.
+    if (option->get_envname().empty() && option != packing.get_help_ptr()) option->needs(bisect);
+  }
 }
 
 void AddBenchFlags(CLI::App& command, BenchArguments& arguments) {

@@ -1,6 +1,8 @@
 #include "service/core/sequence_table.h"
 
+#include <cstddef>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "runtime/base/setting.h"
@@ -11,6 +13,7 @@ namespace seam {
 SequenceTable::SequenceTable(SequenceLimits limits, Clock& clock)
     : limits_(std::move(limits)),
       clock_(clock),
+      deadline_alarm_(clock.NewAlarm([this] { AnswerExpired(); })),
       expiry_alarm_(clock.NewAlarm([this] { ExpireIdle(); })) {}
 
 SequenceTable::~SequenceTable() {
@@ -50,8 +53,11 @@ absl::Status SequenceTable::Enqueue(const std::shared_ptr<Turn>& turn) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the sequence ", key.id, " already has ", kMaxTurns, " requests waiting"));
   }
-  // One that waits is started by the thread that answers the one before it.
-  if (!sequence.turns.empty()) turn->request.may_run_in_place = false;
+  if (!sequence.turns.empty()) {
+    // One that waits is started by the thread that answers the one before it.
+    turn->request.may_run_in_place = false;
+    deadline_alarm_->RingBy(turn->request.deadline);
+  }
   sequence.turns.push_back(turn);
   ++unanswered_;
   return absl::OkStatus();
@@ -148,6 +154,28 @@ void SequenceTable::Finish(Turn& turn, absl::StatusOr<Response> response, Sequen
   }
   turn.reply.Send(std::move(response));
   if (following != nullptr) Run(following);
+}
+
+// The model itself watches the deadline of a request that is running.
+void SequenceTable::AnswerExpired() {
+  std::vector<std::shared_ptr<Turn>> expired;
+  {
+    const MutexLock lock(&mutex_);
+    for (auto& [key, sequence] : sequences_) {
+      for (size_t i = sequence.turns.size(); i > 1; --i) {
+        const auto turn = sequence.turns.begin() + static_cast<ptrdiff_t>(i - 1);
+        if ((*turn)->request.deadline > clock_.Now()) {
+          deadline_alarm_->RingBy((*turn)->request.deadline);
+          continue;
+        }
+        expired.push_back(*turn);
+        sequence.turns.erase(turn);
+        --unanswered_;
+      }
+    }
+  }
+  for (const std::shared_ptr<Turn>& turn : expired)
+    turn->reply.Send(turn->request.CheckWanted(clock_));
 }
 
 void SequenceTable::ExpireIdle() {

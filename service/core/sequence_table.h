@@ -82,6 +82,7 @@ class SequenceTable {
   void Finish(Turn& turn, absl::StatusOr<Response> response, SequenceState next);
   absl::Status Commit(const Turn& turn, SequenceState next, Sequence& sequence)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AnswerExpired();
   void ExpireIdle();
 
   const SequenceLimits limits_;
@@ -93,6 +94,7 @@ class SequenceTable {
   int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t unanswered_ ABSL_GUARDED_BY(mutex_) = 0;
 
+  const std::unique_ptr<Alarm> deadline_alarm_;  // For requests that wait for their turn.
   const std::unique_ptr<Alarm> expiry_alarm_;
 };
 

@@ -7,8 +7,10 @@ import numpy as np
 import onnx
 import pytest
 import tritonclient.grpc as triton
+from huggingface_hub.errors import LocalEntryNotFoundError
 
 from project import Project
+from tools import minilm
 from tools.harness import TEST_TOOLS, serve
 
 os.environ["PATH"] = f"{TEST_TOOLS}:{os.environ['PATH']}"
@@ -73,6 +75,14 @@ def models(tmp_path_factory):
     for name, graph in MODELS.items():
         write_model(folder / f"{name}.onnx", graph)
     return folder
+
+
+@pytest.fixture(scope="session")
+def minilm_file():
+    try:
+        return minilm.download()
+    except LocalEntryNotFoundError as error:
+        pytest.skip(f"the hub cannot be reached: {error}")
 
 
 @pytest.fixture(scope="session")

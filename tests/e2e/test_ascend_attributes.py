@@ -136,7 +136,7 @@ def test_the_answer_is_right_and_atc_refuses_nothing(project: Project, name: str
     plan = project.pack()
     project.assert_verifies()
     assert [layer["op"] for layer in plan["fallbacks"]] == form.on_cpu.split()
-    assert "ran 1 times" in plan["conversion"][-1]
+    assert "ran 1 time;" in plan["conversion"][-1]
 
 
 def test_the_plan_names_the_attribute_and_try_overrules_it(project: Project) -> None:

@@ -174,3 +174,21 @@ def test_the_drawing_keeps_names_as_text(tmp_path):
         == 0
     )
     assert name in xml.etree.ElementTree.parse(tmp_path / "p.svg").getroot().itertext()
+
+
+def test_types_that_only_the_runtime_knows_may_lie_inside_a_step(tmp_path):
+    graph = """(float[2] x) => (float[2] y) { small = Cast<to = 17>(x)  same = Identity(small)
+        y = Cast<to = 1>(same) }"""
+    model = write_model(tmp_path / "m.onnx", graph, opset=19)
+    result = seam("run", model, "-i", "x=[1.1,2]", "-o", tmp_path / "y.npy")
+    assert result.returncode == 0, result.stderr
+    assert np.load(tmp_path / "y.npy").tolist() == [1.125, 2]
+
+
+def test_no_flag_is_ignored(models, tmp_path):
+    write_case(tmp_path / "samples/0", {"trips": np.array(2), "x": floats(200, 200)}, {})
+    record = ["record", models / "spin.onnx", "--samples", tmp_path / "samples"]
+    assert "--max-trips" in seam(*record, "-o", tmp_path / "cases", "--max-trips=1").stderr
+    assert "excludes" in seam("run", "spin", "--server=unix:none", "--max-trips=1").stderr
+    verify = ["verify", models / "spin.onnx", tmp_path / "samples"]
+    assert "requires --bisect" in seam(*verify, "--cut=product").stderr

@@ -81,6 +81,7 @@ def files(tmp_path_factory):
     return folder
 
 
+@pytest.mark.usefixtures("minilm_file")
 @pytest.mark.parametrize("page", FOR_NEWCOMERS, ids=lambda page: page.stem)
 def test_a_newcomer_sees_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -196,7 +196,7 @@ def test_settings_reach_the_converter_and_the_cache_key(chain):
         "--converter-option",
         'optimization=a"\nb: c',
     ]
-    assert "ran 1 times" in chain.pack(*flags, "--converter", "env hb_mapper")["conversion"][-1]
+    assert "ran 1 time;" in chain.pack(*flags, "--converter", "env hb_mapper")["conversion"][-1]
     config, _ = json.JSONDecoder().raw_decode((chain.bundle / "logs/device_0_0.log").read_text())
     assert config["calibration_parameters"]["optimization"] == 'a"\nb: c'
     assert config["calibration_parameters"]["run_on_cpu"] == "b"

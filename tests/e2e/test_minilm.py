@@ -6,18 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
-from huggingface_hub.errors import LocalEntryNotFoundError
 
 from tools import minilm
 from tools.harness import Reference, infer, seam, serve
 
 
 @pytest.fixture(scope="module")
-def model():
-    try:
-        return minilm.download()
-    except LocalEntryNotFoundError as error:
-        pytest.skip(f"the hub cannot be reached: {error}")
+def model(minilm_file):
+    return minilm_file
 
 
 def check_concurrent_callers(model, *serve_arguments):

@@ -123,6 +123,7 @@ def test_the_x86_package_needs_nothing_of_the_checkout(dist, tmp_path):
         assert subprocess.check_output(["bash", "-c", complete, tree, *words], text=True) == choice
 
 
+@pytest.mark.usefixtures("minilm_file")
 def test_the_x86_package_runs_the_tutorial(dist, tmp_path, monkeypatch):
     program = unpack(dist, "x86_64", tmp_path / "seam") / "bin/seam"
     monkeypatch.chdir(tmp_path)

@@ -95,6 +95,7 @@ def test_the_same_search_keeps_a_cancelling_sum_in_fp32(project):
         ("high", "fp32"),
         ("low", "fp32"),
     ]
+    assert plan["accuracy"][0]["samples"] == 4
     assert project.seam("verify", project.bundle, project.cases).returncode == 0
 
 
@@ -138,6 +139,18 @@ def test_a_file_holds_no_cpu_node_and_each_slice_has_its_own_range(project):
     assert estimate in project.seam("info", project.bundle).stdout
     project.assert_verifies()
     assert project.seam("verify", project.bundle).returncode == 0
+
+
+@pytest.mark.parametrize("project", SDKS, indirect=True)
+def test_a_mean_among_widened_layers_stays_on_the_device(project):
+    graph = """(float[1, 8, 6, 6] x) => (y) { front = Conv(x, mix)  mean = GlobalAveragePool(front)
+        gate = Sigmoid(mean)  gated = Mul(front, gate)  y = Conv(gated, mix) }"""
+    write_model(project.model, graph, opset=11, mix=0.4 * floats(8, 8, 1, 1))
+    project.record(*({"x": x} for x in floats(8, 1, 8, 6, 6)))
+    plan = project.pack("--precision", "gated=int16")
+    assert [step[0] for step in outline(plan)] == ["device"]
+    assert "GlobalAveragePool" not in (project.bundle / "logs/device_0_0.log").read_text()
+    project.assert_verifies()
 
 
 def test_a_table_is_stored_once_for_all_buckets(project):

@@ -220,3 +220,25 @@ def test_int8_is_calibrated_and_judged_on_state_that_was_carried(project):
     [summary] = [one for one in json.loads(result.stdout)["summaries"] if one["name"] == "y"]
     assert len(summary["relative_l2_by_step"]) == 30
     assert max(summary["relative_l2_by_step"][10:]) < 0.1
+
+
+def test_a_timeout_is_answered_while_an_earlier_request_of_the_sequence_runs(tmp_path):
+    graph = """(int64[1] count, float[1] old) => (y, new) {
+        new = Loop(count, "", old) <body = b (int64 i, bool go, s) => (bool go, next) {
+            next = Sin(s) }>
+        y = Identity(new) }"""
+    model, bundle = write_model(tmp_path / "m.onnx", graph), tmp_path / "m.seam"
+    seam("pack", model, "--target=cpu", "--state=new=old", "-o", bundle).check_returncode()
+    answers = queue.Queue()
+    with (
+        serve(bundle, "--max-trips", 10**15) as daemon,
+        triton.InferenceServerClient(daemon.address) as client,
+    ):
+        client.start_stream(lambda result, error: answers.put(error))
+        endless = triton_inputs({"count": np.array([10**14])})
+        client.async_stream_infer("m", endless, sequence_id=1, sequence_start=True)
+        client.async_stream_infer("m", endless, sequence_id=1, timeout=10000)
+        try:
+            assert "deadline" in str(answers.get(timeout=30))
+        finally:
+            client.stop_stream(cancel_requests=True)

@@ -90,7 +90,8 @@ class PaddingChooser {
     const auto buckets = buckets_.find(axis);
     if (buckets != buckets_.end() && buckets->second.back() == std::ssize(buckets->second) &&
         !working_.growing_axes.contains(axis))
-      return "every size that it can have is a bucket";
+      return absl::StrCat("every size up to its largest, ", buckets->second.back(),
+                          ", is a bucket");
     if (batching_.row_axis().empty() && !has_fixed_shapes_)
       return "each request runs alone, at its true size";
     return std::nullopt;

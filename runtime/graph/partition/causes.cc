@@ -117,7 +117,7 @@ Cause CauseOfLostShape(const Node& node, const WorkingGraph& working, const Anal
 Cause OwnCause(const Placed& placed) {
   const std::string& op = placed.node->op_type();
   if (placed.follows_neighbours)
-    return {"Layers that are not worth a trip to the device by themselves"};
+    return {"Layers that are not worth a call to the device by themselves"};
   Cause cause{.what = absl::StrCat(op, ": ", placed.reason), .kind = placed.reason};
   if (!IsStandardDomain(placed.node->domain())) cause.remedy = std::string(kExportWithout);
   if (placed.is_refused_by_table)

@@ -1,26 +1,50 @@
 #include "runtime/graph/shapes/ort_inference.h"
 
 #include <algorithm>
+#include <set>
 
 #include "runtime/base/check.h"
 #include "runtime/graph/ir/model_file.h"
 
 namespace seam {
 
+std::vector<const Node*> OrtInference::WithSources(const Node& node) const {
+  std::vector<const Node*> nodes = {&node};
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : ReadsOf(*nodes[i])) {
+      const auto producer = producers_.find(name);
+      if (analysis_.Of(name).dtype != DType::kUnknown || producer == producers_.end()) continue;
+      if (std::ranges::count(nodes, producer->second) == 0) nodes.push_back(producer->second);
+    }
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
 std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node, bool with_all_constants,
                                                       const GivenValues& given) const {
   onnx::ModelProto model;
   model.set_ir_version(std::max<int64_t>(header_.ir_version(), 4));
   *model.mutable_opset_import() = header_.opset_import();
-  if (!IsStandardDomain(node.domain())) *model.mutable_functions() = header_.functions();
   Graph& graph = *model.mutable_graph();
-  Node& copy = *graph.add_node() = node;
+  std::vector<std::string> reads;
+  std::set<std::string> seen;
+  const std::vector<const Node*> nodes = WithSources(node);
+  for (const Node* part : nodes) seen.insert(part->output().begin(), part->output().end());
+  for (const Node* part : nodes) {
+    if (!IsStandardDomain(part->domain())) *model.mutable_functions() = header_.functions();
+    *graph.add_node() = *part;
+    for (const std::string& name : ReadsOf(*part)) {
+      if (seen.insert(name).second) reads.push_back(name);
+    }
+  }
+  Node& copy = *graph.mutable_node()->rbegin();
   copy.clear_name();
 
-  // Neutral names let equal questions share an answer, but a subgraph needs the real ones.
-  const bool rename = Subgraphs(node).empty();
+  // Neutral names let equal questions share an answer, but other nodes need the real ones.
+  const bool rename = Subgraphs(node).empty() && nodes.size() == 1;
   int count = 0;
-  for (const std::string& name : ReadsOf(node)) {
+  for (const std::string& name : reads) {
     const InferredType& inferred = analysis_.Of(name);
     const std::string neutral = rename ? absl::StrCat("input ", count++) : name;
     for (int i = 0; i < node.input_size(); ++i) {
@@ -31,7 +55,7 @@ std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node, bool wit
       constant = given.at(name);
       constant.set_name(neutral);
     } else if (inferred.IsConstant() &&
-               (with_all_constants ||
+               (with_all_constants || inferred.dtype == DType::kUnknown ||
                 CountOf(inferred.extents()).offset() <= InferredType::kMaxSizes)) {
       onnx::TensorProto& constant = *graph.add_initializer();
       constant = Present(inferred.AsConstant());
@@ -51,6 +75,7 @@ std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node, bool wit
 }
 
 std::optional<std::vector<Port>> OrtInference::Infer(const Node& node) {
+  for (const std::string& output : node.output()) producers_[output] = &node;
   const std::optional<onnx::ModelProto> model = Isolate(node, /*with_all_constants=*/false, {});
   if (!model) return std::nullopt;
   const auto [answer, is_new] = inferred_.try_emplace(model->SerializeAsString());

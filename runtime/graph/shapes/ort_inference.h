@@ -17,7 +17,8 @@ class OrtInference {
   OrtInference(const onnx::ModelProto& header, const Analysis& analysis)
       : header_(header), analysis_(analysis) {}
 
-  // The outputs' types and static sizes, one port for each output that has a name.
+  // The outputs' types and static sizes, one port for each output that has a name. Nodes are
+  // asked about in the order of their graph, and must outlive this.
   std::optional<std::vector<Port>> Infer(const Node& node);
 
   // The same outputs, of a node whose inputs are all constant or have a value in `given`.
@@ -25,11 +26,14 @@ class OrtInference {
   std::optional<NamedValues> Evaluate(const Node& node, const GivenValues& given = {});
 
  private:
+  // The node, after those that make its inputs of types that Seam has no name for.
+  std::vector<const Node*> WithSources(const Node& node) const;
   std::optional<onnx::ModelProto> Isolate(const Node& node, bool with_all_constants,
                                           const GivenValues& given) const;
 
   const onnx::ModelProto& header_;
   const Analysis& analysis_;
+  std::map<std::string, const Node*> producers_;  // Of what Infer has been asked about.
   // Layers repeat, and each question costs a millisecond.
   std::map<std::string, std::optional<std::vector<Port>>> inferred_;
   std::map<std::string, std::optional<NamedValues>> evaluated_;

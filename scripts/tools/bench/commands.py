@@ -71,7 +71,9 @@ def repack_row(folder: Path, _rounds: int) -> None:
     inputs = [{"x": random.standard_normal((1, 16, 64, 32), np.float32)} for _ in range(20)]
     log = folder / "conversions"
     flags = ["--target=rdk-x5", "--samples", write_samples(folder, inputs), "--jobs=1", "--cpu=Sin"]
-    timed = f"/usr/bin/time -q -f %e -a -o {log} {ROOT}/.deps/horizon/bin"
+    timer = folder / "timed"
+    timer.write_text(f'TIMEFORMAT=%R; {{ time "$@" 2>&3; }} 3>&2 2>>{log}')
+    timed = f"bash {timer} {ROOT}/.deps/horizon/bin"
     flags += [f"--converter={timed}/hb_mapper", f"--converter-python={timed}/python"]
     flags += ["-o", folder / "m.seam"]
     program = ("env", f"XDG_CACHE_HOME={folder}", ON_STANDIN[0], "real/rdk-x5", *HOST)

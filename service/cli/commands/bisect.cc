@@ -120,8 +120,10 @@ class Bisection {
   }
 
   absl::Status RecordReferences() {
-    SEAM_ASSIGN_OR_RETURN(const auto original,
-                          OpenOriginal(packing_.models, arguments_.cases, packing_.options.image));
+    EngineOptions on_cpu = arguments_.engine;
+    on_cpu.device = "cpu";
+    SEAM_ASSIGN_OR_RETURN(const auto original, OpenOriginal(packing_.models, arguments_.cases,
+                                                            packing_.options.image, on_cpu));
     SEAM_ASSIGN_OR_RETURN(const FoundCases all,
                           FindAndCountCases(arguments_.cases, original->interface()));
     for (const Path& path : all.paths) {

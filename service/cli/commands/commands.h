@@ -60,7 +60,8 @@ struct RecordArguments : ModelArguments {
 // samples.
 absl::StatusOr<std::unique_ptr<Endpoint>> OpenOriginal(const std::vector<Path>& models,
                                                        const Path& samples,
-                                                       const ImageOptions& image);
+                                                       const ImageOptions& image,
+                                                       const EngineOptions& engine);
 absl::Status RecordCommand(const RecordArguments& arguments);
 
 struct VerifyArguments : ModelArguments {

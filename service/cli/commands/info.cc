@@ -36,6 +36,7 @@ const google::protobuf::RepeatedPtrField<manifest::ValueInfo>& StepOutputs(
 std::string Remark(const ValueSpec& spec, const Interface& interface) {
   if (interface.IsSuppliedInSequences(spec.name)) return "the server supplies it in a sequence";
   if (interface.IsStateOutput(spec.name)) return "the server keeps it in a sequence";
+  if (spec.is_fixed) return "fixed when it was packed, so it may be left out";
   if (spec.range) return absl::StrCat("from ", spec.range->min, " to ", spec.range->max);
   if (spec.image) return "or an image: " + spec.image->ShortDebugString();
   return "";

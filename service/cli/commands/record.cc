@@ -104,12 +104,13 @@ absl::Status CheckRecordable(const Path& folder) {
 
 absl::StatusOr<std::unique_ptr<Endpoint>> OpenOriginal(const std::vector<Path>& models,
                                                        const Path& samples,
-                                                       const ImageOptions& image) {
+                                                       const ImageOptions& image,
+                                                       const EngineOptions& engine) {
   SEAM_ASSIGN_OR_RETURN(
       const Packed packed,
       PackFiles({.models = models, .target = "cpu"},
                 {.samples = samples, .expose_all = true, .image = image}, /*convert=*/false));
-  return Endpoint::Open(ModelName(models.front()), packed.bundle, {});
+  return Endpoint::Open(ModelName(models.front()), packed.bundle, engine);
 }
 
 absl::Status RecordCommand(const RecordArguments& arguments) {
@@ -118,9 +119,9 @@ absl::Status RecordCommand(const RecordArguments& arguments) {
   if (!original && arguments.image.format)
     return InvalidArgument("--image is for an ONNX file; a bundle has its own");
   SEAM_ASSIGN_OR_RETURN(const auto endpoint,
-                        original
-                            ? OpenOriginal({arguments.model}, arguments.samples, arguments.image)
-                            : OpenToRecord(arguments));
+                        original ? OpenOriginal({arguments.model}, arguments.samples,
+                                                arguments.image, arguments.engine)
+                                 : OpenToRecord(arguments));
   SEAM_ASSIGN_OR_RETURN(const v1::DescribeResponse::Model model, endpoint->Describe());
   SEAM_ASSIGN_OR_RETURN(const FoundCases found,
                         FindCases(arguments.samples, endpoint->interface()));

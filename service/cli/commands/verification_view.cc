@@ -97,8 +97,10 @@ void PrintVerification(const report::Verification& verification) {
       failed == verification.cases().end() ? verification.cases(0) : *failed;
   PrintHidden(example);
   if (!verification.limits().empty()) PrintLine("The limits are " + verification.limits());
+  const std::string references =
+      example.references().empty() ? "" : ", against " + example.references();
   PrintLine(absl::StrCat("Bundle ", verification.bundle_sha256().substr(0, 12), " on ",
-                         verification.runtime(), ", against ", example.references()));
+                         verification.runtime(), references));
 }
 
 }  // namespace seam

@@ -95,9 +95,7 @@ absl::Status VerifyCases(const ModelArguments& where, const VerifyArguments& arg
     if (model.manifest().answers().empty() ||
         (model.device() == "cpu" && !criteria.against_cpu())) {
       return InvalidArgument(
-          "give cases: only a bundle for an int8 device stores golden outputs that this device "
-          "must "
-          "give");
+          "give cases, since the bundle stores no golden outputs for this device");
     }
     return VerifyStoredAnswers(*endpoint, model, criteria, verification);
   }

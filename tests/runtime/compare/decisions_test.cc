@@ -9,6 +9,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "runtime/base/check.h"
 #include "runtime/compare/compare.h"
 #include "runtime/compare/noise.h"
 #include "runtime/kernels/convert.h"
@@ -183,6 +184,31 @@ TEST(Verdicts, AListOfBoxesIsMatchedWhateverItsOrderAndLength) {
   const report::Tensor moved = judge({0, 0, 50, 50, 0.9, 1, 180, 100, 230, 150, 0.8, 2});
   EXPECT_THAT(moved.failure(), testing::HasSubstr("1 are missed and 1 spurious"));
   EXPECT_FALSE(judge({}).passed());
+}
+
+TEST(Verdicts, AListOfBoxesIsHeldToAUsersOwnLimits) {
+  const Tensor expected = Floats({1, 6}, {0, 0, 50, 50, 0.9, 1});
+  const Tensor actual = Floats({1, 6}, {4, 0, 50, 50, 0.9, 1});
+  report::Tensor report = Compare("y", actual, expected, {});
+  JudgeDecisions(RecognizeKind(expected), actual, expected, {.absolute = INFINITY},
+                 /*is_reduced=*/true, report);
+  EXPECT_FALSE(report.passed());
+}
+
+TEST(Verdicts, CharactersThatOnlyMoveByAFrameAreNoEdits) {
+  const auto edits = [](const std::vector<int>& frames) {
+    const auto scores_of = [](const std::vector<int>& labels) {
+      Elements scores(labels.size() * 4);
+      for (size_t i = 0; i < labels.size(); ++i) scores[i * 4 + labels[i]] = 1;
+      return Floats({1, std::ssize(labels), 4}, scores);
+    };
+    const Tensor expected = scores_of({1, 0, 0, 2, 3, 0, 3});
+    return Present(CompareDecisions(RecognizeKind(expected), scores_of(frames), expected, {}))
+        .edits();
+  };
+  EXPECT_EQ(edits({0, 1, 0, 2, 2, 3, 3}), 1);
+  EXPECT_EQ(edits({0, 1, 2, 3, 0, 0, 3}), 0);
+  EXPECT_EQ(edits({2, 0, 0, 0, 3, 0, 3}), 2);
 }
 
 TEST(Verdicts, AMasksHugeValueHidesNothingBesideIt) {

@@ -1,5 +1,4 @@
-// Stands in for AscendCL's runtime: devices, contexts, streams and memory. The rules that it
-// enforces are in docs/ascend.md.
+// Stands in for AscendCL's runtime: devices, contexts, streams and memory.
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
