@@ -7,6 +7,7 @@ import argparse
 import json
 import re
 import subprocess
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,6 +16,7 @@ import cv2
 import numpy as np
 import tritonclient.grpc as triton
 
+from tools.camera import frames_per_second
 from tools.harness import ROOT, Reference, Tensors, seam, serve, triton_inputs
 from tools.zoo_models import MODELS, Array, Outputs, ZooModel
 from tools.zoo_recipe import Recipe, normalized
@@ -114,23 +116,39 @@ class Comparison:
         seam("record", bundle, "--samples", others, "--outputs-only", "-o", cases)
         return seam("verify", bundle, cases).stdout.partition("\n")[0]
 
-    def by_seam(self) -> str:
-        model, samples, bundle = self.model, self.folder / "samples", self.folder / "m.seam"
+    def pack(self, bundle: Path, *more_flags: object) -> str:
+        """Gives the plan as JSON."""
+        model, samples = self.model, self.folder / "samples"
         write_pictures(samples, self.samples)
         flags = ["--image", model.colours, "--size", f"{model.width}x{model.height}"]
         flags += ["--mean", ",".join(map(str, model.mean))]
         flags += ["--std", ",".join(map(str, model.deviation))]
         flags += ["--converter-option", f"optimize_level={self.level}", "--samples", str(samples)]
         flags += ["--accuracy", self.accuracy] if self.accuracy else []
-        packed = seam("pack", self.source, "--target", "rdk-x5", *flags, "--json", "-o", bundle)
+        flags += ["--json", "-o", str(bundle)]
+        packed = seam("pack", self.source, "--target", "rdk-x5", *flags, *more_flags)
         if packed.returncode != 0:
             raise RuntimeError(packed.stderr)
-        (self.folder / "plan.json").write_text(packed.stdout)
+        return packed.stdout
+
+    def by_camera(self) -> str:
+        """Only for YOLO, whose boxes the example's post-processing model gives."""
+        post, bundle = self.folder / "post.onnx", self.folder / "camera.seam"
+        subprocess.run([sys.executable, ROOT / "examples/tails.py", "yolo", post], check=True)
+        [variant] = json.loads(self.pack(bundle, "--post", post))["variants"]
+        estimate = variant["estimated_microseconds"]
+        rate = frames_per_second(bundle, self.recipe.input, self.tests[0], estimate)
+        return f"{rate:.0f} frames a second, {rate * estimate / 1e6:.2f} of the estimate's rate"
+
+    def by_seam(self) -> str:
+        bundle = self.folder / "m.seam"
+        plan = self.pack(bundle)
+        (self.folder / "plan.json").write_text(plan)
         files = [cv2.imencode(".png", picture)[1].tobytes() for picture in self.tests]
         requests = [{self.recipe.input: np.array([file], object)} for file in files]
         scores = self.scores(answers(bundle, requests, list(self.expected[0])))
         logs = "".join(log.read_text() for log in bundle.glob("logs/device_*.log"))
-        share = json.loads(packed.stdout)["device_share"]
+        share = json.loads(plan)["device_share"]
         return f"{describe(logs, bundle.glob('*.bin'), scores)} | {share:.0%}"
 
 
@@ -140,7 +158,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="only these models")
     parser.add_argument("--models", type=Path, default=WORK, help="a folder with NAME.onnx files")
     parser.add_argument("--level", default="O2", help="the compiler's optimize_level")
-    parser.add_argument("--only", choices=["recipe", "seam", "verify"])
+    parser.add_argument("--only", choices=["recipe", "seam", "verify", "camera"])
     parser.add_argument("--accuracy", help="another goal for seam pack")
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
@@ -158,6 +176,8 @@ def main() -> None:
             "seam": comparison.by_seam,
             "verify": comparison.by_verify,
         }
+        if model.name == "yolov8n":
+            sides["camera"] = comparison.by_camera
         for side in [arguments.only] if arguments.only else sides:
             print(f"| {model.name} | {model.measure} | {side} | {sides[side]()} |", flush=True)
 

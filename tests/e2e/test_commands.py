@@ -188,7 +188,7 @@ def test_types_that_only_the_runtime_knows_may_lie_inside_a_step(tmp_path):
 def test_no_flag_is_ignored(models, tmp_path):
     write_case(tmp_path / "samples/0", {"trips": np.array(2), "x": floats(200, 200)}, {})
     record = ["record", models / "spin.onnx", "--samples", tmp_path / "samples"]
-    assert "--max-trips" in seam(*record, "-o", tmp_path / "cases", "--max-trips=1").stderr
+    assert "limit of 1 " in seam(*record, "-o", tmp_path / "cases", "--max-trips=1").stderr
     assert "excludes" in seam("run", "spin", "--server=unix:none", "--max-trips=1").stderr
     verify = ["verify", models / "spin.onnx", tmp_path / "samples"]
     assert "requires --bisect" in seam(*verify, "--cut=product").stderr

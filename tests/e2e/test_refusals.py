@@ -39,7 +39,7 @@ def failing_on(project: Project, runs: str, message: str) -> tuple[str, str]:
 
 
 def runs_of(plan: dict[str, Any]) -> int:
-    return int(re.findall(r"ran (\d+) times", plan["conversion"][-1])[0])
+    return int(re.findall(r"ran (\d+) time", plan["conversion"][-1])[0])
 
 
 def moved(plan: dict[str, Any]) -> list[str]:

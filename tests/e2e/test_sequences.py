@@ -12,7 +12,7 @@ import tritonclient.grpc as triton
 from tritonclient.utils import InferenceServerException
 
 from conftest import floats, write_model
-from tools.harness import Reference, infer, seam, serve, triton_inputs, write_case
+from tools.harness import Reference, infer, seam, serve, triton_inputs, wait_until, write_case
 
 SDK = "standin/ascend-310b"
 
@@ -229,16 +229,19 @@ def test_a_timeout_is_answered_while_an_earlier_request_of_the_sequence_runs(tmp
         y = Identity(new) }"""
     model, bundle = write_model(tmp_path / "m.onnx", graph), tmp_path / "m.seam"
     seam("pack", model, "--target=cpu", "--state=new=old", "-o", bundle).check_returncode()
-    answers = queue.Queue()
     with (
         serve(bundle, "--max-trips", 10**15) as daemon,
         triton.InferenceServerClient(daemon.address) as client,
     ):
-        client.start_stream(lambda result, error: answers.put(error))
         endless = triton_inputs({"count": np.array([10**14])})
-        client.async_stream_infer("m", endless, sequence_id=1, sequence_start=True)
-        client.async_stream_infer("m", endless, sequence_id=1, timeout=10000)
-        try:
-            assert "deadline" in str(answers.get(timeout=30))
-        finally:
-            client.stop_stream(cancel_requests=True)
+        first = client.async_infer(
+            "m", endless, lambda result, error: None, sequence_id=1, sequence_start=True
+        )
+
+        def times_out():
+            with refused("not open|the request's deadline") as refusal:
+                client.infer("m", endless, sequence_id=1, timeout=10000, client_timeout=30)
+            return "deadline" in str(refusal.value)
+
+        wait_until(times_out)
+        first.cancel()

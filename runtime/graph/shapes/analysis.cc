@@ -70,6 +70,8 @@ class Analyzer {
     }
     std::optional<std::vector<InferredType>> outputs = ByRule(node);
     if (!outputs) outputs = ByOracle(node);
+    if (std::ranges::count(*outputs, DType::kUnknown, &InferredType::dtype) > 0)
+      ort_.Remember(node);
     const bool random = IsRandom(node, analysis_);
     analysis_.random |= random;
     const bool pure = !random && Subgraphs(node).empty();

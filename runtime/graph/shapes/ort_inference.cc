@@ -8,6 +8,10 @@
 
 namespace seam {
 
+void OrtInference::Remember(const Node& node) {
+  for (const std::string& output : node.output()) producers_[output] = &node;
+}
+
 std::vector<const Node*> OrtInference::WithSources(const Node& node) const {
   std::vector<const Node*> nodes = {&node};
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -75,7 +79,6 @@ std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node, bool wit
 }
 
 std::optional<std::vector<Port>> OrtInference::Infer(const Node& node) {
-  for (const std::string& output : node.output()) producers_[output] = &node;
   const std::optional<onnx::ModelProto> model = Isolate(node, /*with_all_constants=*/false, {});
   if (!model) return std::nullopt;
   const auto [answer, is_new] = inferred_.try_emplace(model->SerializeAsString());

@@ -17,8 +17,11 @@ class OrtInference {
   OrtInference(const onnx::ModelProto& header, const Analysis& analysis)
       : header_(header), analysis_(analysis) {}
 
-  // The outputs' types and static sizes, one port for each output that has a name. Nodes are
-  // asked about in the order of their graph, and must outlive this.
+  // For a node that gives a type that Seam has no name for. Its readers are then asked about
+  // together with it, so it must outlive this.
+  void Remember(const Node& node);
+
+  // The outputs' types and static sizes, one port for each output that has a name.
   std::optional<std::vector<Port>> Infer(const Node& node);
 
   // The same outputs, of a node whose inputs are all constant or have a value in `given`.
@@ -33,7 +36,7 @@ class OrtInference {
 
   const onnx::ModelProto& header_;
   const Analysis& analysis_;
-  std::map<std::string, const Node*> producers_;  // Of what Infer has been asked about.
+  std::map<std::string, const Node*> producers_;  // By the remembered nodes' outputs.
   // Layers repeat, and each question costs a millisecond.
   std::map<std::string, std::optional<std::vector<Port>>> inferred_;
   std::map<std::string, std::optional<NamedValues>> evaluated_;

@@ -192,7 +192,8 @@ absl::StatusOr<Precisions> PrecisionSearch::NextTry(Precisions tried, const Eval
   margin_ = std::min(std::max(margin_ * kGrowthOfMargin, std::cbrt(shortfall)), kLargestMargin);
   const double factor = margin_ * shortfall;
   // Where the converter's errors are not the simulation's, aiming far lower would only cost time.
-  aim_ = std::max(TotalSquaredError(ranking_, tried) / (factor * factor), aim_ / 2);
+  const double simulated = TotalSquaredError(ranking_, tried);
+  aim_ = std::max(simulated / (factor * factor), std::min(aim_, simulated) / 2);
   Widen(aim_, tried);
   return tried;
 }
