@@ -83,7 +83,8 @@ def pack(model: Path, bundle: Path, samples: Path, *flags: str) -> list[float]:
     """The compiler's estimate for each bucket, in microseconds, over the device steps."""
     dims = f"x[3]={','.join(map(str, BUCKETS))}"
     arguments = ["--target", "rdk-x5", "--dim", dims, "--samples", samples, "--json", *flags]
-    result = seam("pack", model, *arguments, "-o", bundle, program=ON_X5)
+    # The search would widen other layers with masks than without.
+    result = seam("pack", model, *arguments, "--accuracy=off", "-o", bundle, program=ON_X5)
     if result.returncode != 0:
         raise RuntimeError(result.stderr)
     print(bundle.name, *json.loads(result.stdout)["conversion"], sep="\n  ")
