@@ -7,6 +7,22 @@
 #include "runtime/graph/ir/model_file.h"
 
 namespace seam {
+namespace {
+
+// What the nodes read and do not give themselves. Each name once.
+std::vector<std::string> OuterReadsOf(const std::vector<const Node*>& nodes) {
+  std::set<std::string> seen;
+  for (const Node* node : nodes) seen.insert(node->output().begin(), node->output().end());
+  std::vector<std::string> reads;
+  for (const Node* node : nodes) {
+    for (const std::string& name : ReadsOf(*node)) {
+      if (seen.insert(name).second) reads.push_back(name);
+    }
+  }
+  return reads;
+}
+
+}  // namespace
 
 void OrtInference::Remember(const Node& node) {
   for (const std::string& output : node.output()) producers_[output] = &node;
@@ -31,16 +47,10 @@ std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node, bool wit
   model.set_ir_version(std::max<int64_t>(header_.ir_version(), 4));
   *model.mutable_opset_import() = header_.opset_import();
   Graph& graph = *model.mutable_graph();
-  std::vector<std::string> reads;
-  std::set<std::string> seen;
   const std::vector<const Node*> nodes = WithSources(node);
-  for (const Node* part : nodes) seen.insert(part->output().begin(), part->output().end());
   for (const Node* part : nodes) {
     if (!IsStandardDomain(part->domain())) *model.mutable_functions() = header_.functions();
     *graph.add_node() = *part;
-    for (const std::string& name : ReadsOf(*part)) {
-      if (seen.insert(name).second) reads.push_back(name);
-    }
   }
   Node& copy = *graph.mutable_node()->rbegin();
   copy.clear_name();
@@ -48,7 +58,7 @@ std::optional<onnx::ModelProto> OrtInference::Isolate(const Node& node, bool wit
   // Neutral names let equal questions share an answer, but other nodes need the real ones.
   const bool rename = Subgraphs(node).empty() && nodes.size() == 1;
   int count = 0;
-  for (const std::string& name : reads) {
+  for (const std::string& name : OuterReadsOf(nodes)) {
     const InferredType& inferred = analysis_.Of(name);
     const std::string neutral = rename ? absl::StrCat("input ", count++) : name;
     for (int i = 0; i < node.input_size(); ++i) {
