@@ -13,6 +13,7 @@
 #include "runtime/compare/compare.h"
 #include "runtime/compare/noise.h"
 #include "runtime/kernels/convert.h"
+#include "tests/support/matchers.h"
 
 namespace seam {
 namespace {
