@@ -23,7 +23,8 @@ void FoldIntoProducers(SegmentEditor& editor);
 absl::Status FoldIntoReaders(SegmentEditor& editor, std::span<const NamedValues> samples);
 
 // Between two linear layers, magnifies the channels that the samples leave faint, so that one scale
-// suits them all. The second layer takes the factors out again.
+// suits them all. The second layer takes the factors out again. Across a Clip this keeps the
+// results only while a magnified channel stays within twice its peak over the samples.
 absl::Status EqualizeChannels(SegmentEditor& editor, std::span<const NamedValues> samples);
 
 // Gives attention's queries, keys and values a projection each, where they share one. Each then has
