@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/base/check.h"
+#include "runtime/graph/lower/cpu_spelling.h"
 #include "runtime/graph/shapes/size_builder.h"
 
 namespace seam {
@@ -114,7 +115,8 @@ class SegmentWriter {
 
   void AddNode(const Placed& placed) {
     const Node& original = *placed.node;
-    const Fragment whole = on_device_ ? placed.lowered.fragment : Fragment{.nodes = {original}};
+    const NodeView view(original, working_.opset(), placement_.analysis());
+    const Fragment whole = on_device_ ? placed.lowered.fragment : SpellForCpu(view);
     const std::vector<std::string> reads = ReadsOf(original);
     std::ranges::copy(whole.constants, std::back_inserter(builder_.fragment().constants));
     for (Node node : whole.nodes) {

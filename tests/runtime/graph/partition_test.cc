@@ -1,3 +1,4 @@
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "drivers/registry/registry.h"
 #include "onnx/checker.h"
@@ -40,6 +41,24 @@ TEST(Partition, LeavesCrumbsOnTheCpuUnlessAsked) {
   EXPECT_EQ(Cut("ascend-310b", model), "cpu(Shrink Transpose Shrink)");
   EXPECT_EQ(Cut("ascend-310b", model, {.keep_crumbs = true}),
             "cpu(Shrink) device(Transpose) cpu(Shrink)");
+}
+
+TEST(Partition, SpellsOutASoftmaxAcrossLongRowsOnTheCpu) {
+  const auto nodes_for = [](const std::string& shape) {
+    // Without the peak taken off, these values would overflow.
+    const auto model =
+        ParseModel(absl::Substitute("g (float[$0] x) => (y) <float k = {500}> { large = Mul(x, k)  "
+                                    "y = Softmax<axis = 1>(large) }",
+                                    shape));
+    const Packed packed = Must(PackFor("rdk-x5", model, {.on_cpu = {"Mul", "Softmax"}}));
+    EXPECT_EQ(packed.bundle.manifest().unchecked(), "");
+    const onnx::ModelProto segment = SegmentOf(packed, "cpu_0.onnx");
+    std::vector<std::string> ops;
+    for (const Node& node : segment.graph().node()) ops.push_back(node.op_type());
+    return absl::StrJoin(ops, " ");
+  };
+  EXPECT_EQ(nodes_for("batch, 16, 4, 8"), "Mul ReduceMax Sub Exp ReduceSum Div");
+  EXPECT_EQ(nodes_for("batch, 16, 4, 7"), "Mul Softmax");
 }
 
 TEST(Partition, ObeysTheUser) {
