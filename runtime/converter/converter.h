@@ -73,6 +73,13 @@ class Converter {
   // Whether the chip cuts an image's channels into groups faster than a tensor's last axis.
   virtual bool CutsChannelsFastest() const { return false; }
 
+  // Whether the tool gives each int8 tensor the scale that just holds its peak over the samples,
+  // and leaves out a Clip which that scale makes redundant. A Clip then sets a tensor's range.
+  virtual bool TakesRangesFromClips(const ConverterSettings& /*settings*/) const { return false; }
+
+  // By how many of its steps a convolution's int16 result is too low, on average.
+  virtual double TruncationOfInt16() const { return 0; }
+
   // Changes what depends on the settings, before the model is packed for the target.
   virtual void AdjustTarget(const ConverterSettings& /*settings*/, Target& /*target*/) const {}
 

@@ -153,6 +153,26 @@ def test_a_mean_among_widened_layers_stays_on_the_device(project):
     project.assert_verifies()
 
 
+@pytest.mark.parametrize("project", SDKS, indirect=True)
+@pytest.mark.parametrize("channels", [8, 9])
+def test_a_widened_depthwise_layer_with_a_stride_reads_int16(project, channels):
+    # In int8, the first channel would leave the others less than one step.
+    graph = f"""(float[1, {channels}, 9, 9] x) => (y) {{ spread = Conv(x, stretch)
+        halved = Conv<group = {channels}, strides = [2, 2]>(spread, window)
+        y = Conv(halved, rest) }}"""
+    scales = np.array([200] + [1] * (channels - 1), np.float32)
+    stretch = np.diag(scales)[..., None, None]
+    rest = np.diag(np.float32(scales < 2))[..., None, None]
+    window = 0.3 * floats(channels, 1, 3, 3)
+    write_model(project.model, graph, opset=11, stretch=stretch, window=window, rest=rest)
+    project.record(*({"x": x} for x in floats(8, 1, channels, 9, 9)))
+    plan = project.pack(
+        "--precision", "halved=int16", "--precision", "y=int16", "--accuracy", "off"
+    )
+    assert plan["variants"][0]["vendor_cpu_ops"] == []
+    assert plan["accuracy"][0]["relative_l2"] < 0.05
+
+
 def test_a_table_is_stored_once_for_all_buckets(project):
     graph = "(int64[1, n] ids) => (y) { rows = Gather(table, ids)  y = MatMul(rows, w) }"
     table = floats(20000, 8)

@@ -1,7 +1,6 @@
 #include "drivers/horizon/compiler/config.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -11,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
+#include "runtime/converter/wide_values.h"
 #include "runtime/graph/ir/graph.h"
 #include "runtime/graph/partition/schedule.h"
 
@@ -98,15 +98,13 @@ void SetNv12(Struct& config, const manifest::Image& image) {
 
 // A widened node gains nothing unless the nodes before it hand their results on in int16.
 void SetInt16Nodes(Struct& config, const Graph& graph, const Precisions& precisions) {
-  std::set<std::string> read_wide;
-  for (const Node& node : std::views::reverse(graph.node())) {
+  const std::set<std::string> wide = WideValues(graph, precisions);
+  for (const Node& node : graph.node()) {
     const auto own = precisions.find(node.name());
     const bool is_float = own != precisions.end() && own->second == NodePrecision::kFloat32;
     const bool gives_wide = std::ranges::any_of(
-        node.output(), [&](const std::string& name) { return read_wide.contains(name); });
-    const bool hands_on = OnlyMovesData(node) || IsOp(node, {"Clip", "MaxPool", "Relu"});
-    const bool takes_wide = own != precisions.end() || (gives_wide && hands_on);
-    if (takes_wide) read_wide.insert(node.input().begin(), node.input().end());
+        node.output(), [&](const std::string& name) { return wide.contains(name); });
+    const bool takes_wide = own != precisions.end() || (gives_wide && HandsOnSteps(node));
     if (is_float || (!takes_wide && !gives_wide)) continue;
     Struct& nodes = *Entry(config, "model_parameters", "node_info").mutable_struct_value();
     if (takes_wide) Entry(nodes, node.name(), "InputType").set_string_value("int16");
@@ -152,6 +150,16 @@ absl::Status CheckSettings(const ConverterSettings& settings, const HorizonChip&
   return absl::OkStatus();
 }
 
+bool CalibratesByPeaks(const ConverterSettings& settings, const HorizonChip& chip) {
+  const auto tunes_calibration = [](const auto& option) {
+    const auto place = PlaceOfOption(option.first);
+    return place.ok() && place->first == "calibration_parameters" &&
+           !IsOneOf(place->second, {"run_on_bpu", "run_on_cpu"});
+  };
+  return chip.family != BpuFamily::kNash &&
+         std::ranges::none_of(settings.tool_options, tunes_calibration);
+}
+
 absl::StatusOr<std::string> ConfigFor(const ConversionJob& job, const std::string& model_name,
                                       const HorizonChip& chip, const ConverterSettings& settings,
                                       const Edges& edges) {
@@ -168,15 +176,15 @@ absl::StatusOr<std::string> ConfigFor(const ConversionJob& job, const std::strin
       {"model_parameters.output_model_file_prefix", model_name},
       {"optimize_level", "O2"}};
   if (!edges.removed_ops.empty()) options.emplace_back("remove_node_type", edges.removed_ops);
-  // As accurate as the tool's own search, and many times quicker. For int16 on Nash the vendor
-  // finds that only the search will do. A percentile would clip the outliers that int16 is there to
-  // keep. The tool's scales for each channel stay off, since it folds them into the weights that
-  // Seam has already rounded.
+  // For int16 on Nash the vendor finds that only the tool's own search will do. The tool's scales
+  // for each channel stay off, since it folds them into the weights that Seam has already rounded.
   const bool wide = std::ranges::count(settings.precisions, NodePrecision::kInt16,
                                        &Precisions::value_type::second) > 0;
   if (!settings.tool_options.contains("calibration_type") && !(wide && nash)) {
     options.emplace_back("calibration_type", "max");
-    if (!wide) options.emplace_back("max_percentile", "0.99995");
+    // A percentile would clip the outliers that int16 is there to keep.
+    if (!wide && !CalibratesByPeaks(settings, chip))
+      options.emplace_back("max_percentile", "0.99995");
   }
   options.insert(options.end(), settings.tool_options.begin(), settings.tool_options.end());
   for (const auto& [key, value] : options) {

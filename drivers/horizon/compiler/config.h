@@ -17,6 +17,10 @@ inline constexpr char kHbOutputFolder[] = "out";
 
 absl::Status CheckSettings(const ConverterSettings& settings, const HorizonChip& chip);
 
+// Whether each tensor's range will be its peak over the samples. It is unless the user has tuned
+// the calibration, or the tool is hb_compile.
+bool CalibratesByPeaks(const ConverterSettings& settings, const HorizonChip& chip);
+
 // How a converted file takes and gives its tensors.
 struct Edges {
   std::set<std::string> nhwc_inputs;

@@ -1,6 +1,5 @@
 #include "drivers/horizon/compiler/converter.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -11,82 +10,14 @@
 #include "drivers/horizon/compiler/config.h"
 #include "drivers/horizon/compiler/emulator.h"
 #include "drivers/horizon/compiler/outcome.h"
+#include "drivers/horizon/compiler/respell.h"
 #include "re2/re2.h"
 #include "runtime/base/sha256.h"
-#include "runtime/graph/ir/builder.h"
 #include "runtime/io/image_tensor.h"
 #include "runtime/io/npy.h"
 
 namespace seam {
 namespace {
-
-// If every input has one row, hb_mapper calibrates on eight samples stacked. One input without its
-// leading unit axes prevents that; the executor drops them too.
-void PreventStacking(onnx::ModelProto& model) {
-  Graph& graph = *model.mutable_graph();
-  const auto dims_of = [](onnx::ValueInfoProto& input) {
-    return input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
-  };
-  const auto is_long = [](const auto& dim) { return dim.dim_value() != 1; };
-  if (std::ranges::any_of(*graph.mutable_input(),
-                          [&](auto& input) { return is_long(dims_of(input)->Get(0)); }))
-    return;
-  for (onnx::ValueInfoProto& input : *graph.mutable_input()) {
-    auto& dims = *dims_of(input);
-    const auto units = static_cast<int>(std::ranges::find_if(dims, is_long) - dims.begin());
-    if (units == dims.size()) continue;
-    Shape shape;
-    for (const auto& dim : dims) shape.push_back(dim.dim_value());
-    Builder builder(input.name(), OpsetOf(model));
-    const std::string restored = builder.Op("Reshape", {input.name(), builder.Ints(shape)});
-    for (Node& node : *graph.mutable_node())
-      std::ranges::replace(*node.mutable_input(), input.name(), restored);
-    *graph.add_initializer() = builder.fragment().constants.front();
-    *graph.add_node() = builder.fragment().nodes.front();
-    std::rotate(graph.mutable_node()->pointer_begin(), graph.mutable_node()->pointer_end() - 1,
-                graph.mutable_node()->pointer_end());
-    dims.DeleteSubrange(0, units);
-    return;
-  }
-}
-
-bool AveragesHeightAndWidth(const Node& node) {
-  if (IsOp(node, {"GlobalAveragePool"})) return true;
-  const onnx::AttributeProto* attribute = FindAttribute(node, "axes");
-  if (!IsOp(node, {"ReduceMean"}) || attribute == nullptr) return false;
-  const std::set<int64_t> axes(attribute->ints().begin(), attribute->ints().end());
-  return axes == std::set<int64_t>{2, 3} || axes == std::set<int64_t>{-2, -1};
-}
-
-// A mean over height and width has no int16 form, but one over a single axis has. All readers of
-// a tensor get one type from the tool, so a mean beside a widened reader is widened too.
-void SplitWideMeans(onnx::ModelProto& model, Precisions& precisions) {
-  if (std::ranges::count(precisions, NodePrecision::kInt16, &Precisions::value_type::second) == 0)
-    return;
-  std::set<std::string> read_wide;
-  for (const Node& node : model.graph().node()) {
-    if (precisions.contains(node.name()))
-      read_wide.insert(node.input().begin(), node.input().end());
-  }
-  const google::protobuf::RepeatedPtrField<Node> nodes =
-      std::move(*model.mutable_graph()->mutable_node());
-  model.mutable_graph()->clear_node();
-  for (const Node& node : nodes) {
-    const bool is_mean = AveragesHeightAndWidth(node);
-    Node& first = *model.mutable_graph()->add_node() = node;
-    const auto own = precisions.find(node.name());
-    if (!is_mean || (own != precisions.end() && own->second == NodePrecision::kFloat32)) continue;
-    first.set_op_type("ReduceMean");
-    Node& second = *model.mutable_graph()->add_node() = first;
-    first.set_name(node.name() + "_rows");
-    first.set_output(0, first.name() + "_mean");
-    second.set_input(0, first.output(0));
-    SetAttribute(first, IntsAttribute("axes", {{3}}));
-    SetAttribute(second, IntsAttribute("axes", {{2}}));
-    if (read_wide.contains(node.input(0)))
-      precisions[first.name()] = precisions[second.name()] = NodePrecision::kInt16;
-  }
-}
 
 // A process may have many files loaded, and the vendor does not say that their models may share a
 // name.
@@ -133,7 +64,7 @@ class HorizonConverter : public Converter {
       : chip_(chip), nash_(chip.family == BpuFamily::kNash) {}
 
   std::string extension() const override { return nash_ ? ".hbm" : ".bin"; }
-  int cache_generation() const override { return 8; }
+  int cache_generation() const override { return 9; }
 
   // libdnn is not known to take several frames in one tensor, nor hb_compile pixels to calibrate
   // on.
@@ -143,6 +74,14 @@ class HorizonConverter : public Converter {
 
   // An X3 transposes on its CPU, and nothing is known of the S series.
   bool CutsChannelsFastest() const override { return chip_.family == BpuFamily::kBayes; }
+
+  // That has been seen of hb_mapper, and nothing is known of hb_compile.
+  bool TakesRangesFromClips(const ConverterSettings& settings) const override {
+    return CalibratesByPeaks(settings, chip_);
+  }
+
+  // Two shifts each drop bits. This is their mean over MobileNetV3's layers, in the simulator.
+  double TruncationOfInt16() const override { return chip_.family == BpuFamily::kBayes ? 0.65 : 0; }
 
   absl::StatusOr<std::string> Identify(const ConverterSettings& settings,
                                        const Path& folder) const override {
@@ -158,6 +97,7 @@ class HorizonConverter : public Converter {
     if (nash_) return Build(job, given, {}, folder);
     ConverterSettings settings = given;
     SplitWideMeans(job.graph, settings.precisions);
+    SEAM_RETURN_IF_ERROR(JoinWideDepthwiseGroups(*job.graph.mutable_graph(), settings.precisions));
     SEAM_ASSIGN_OR_RETURN(conversion::Result result,
                           BuildWithIntegerEdges(job, settings, {}, folder));
     // The vendor's manual wants inputs of rank 4, so they lose axes only if that is seen to matter.

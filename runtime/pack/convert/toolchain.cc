@@ -132,8 +132,7 @@ absl::StatusOr<conversion::Result> Toolchain::RunOnce(ConversionJob job,
   }
   SEAM_ASSIGN_OR_RETURN(const TemporaryFolder scratch, MakeScratchFolder());
   ++tool_runs_;
-  if (!job.calibration.empty())
-    SEAM_RETURN_IF_ERROR(PrepareJob(job, settings.precisions, converter_, cpu_));
+  if (!job.calibration.empty()) SEAM_RETURN_IF_ERROR(PrepareJob(job, settings, converter_, cpu_));
   SEAM_ASSIGN_OR_RETURN(conversion::Result result,
                         converter_.Convert(std::move(job), settings, scratch.path()));
   RestoreNodeNames(result);

@@ -1,6 +1,7 @@
 #include "runtime/pack/precision/rounding_simulator.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -15,6 +16,7 @@
 #include "runtime/graph/shapes/multiply_adds.h"
 #include "runtime/pack/calibrate/calibration.h"
 #include "runtime/pack/quantize/channel_probe.h"
+#include "runtime/pack/quantize/narrow_ranges.h"
 #include "runtime/pack/quantize/prepare.h"
 
 namespace seam {
@@ -29,25 +31,26 @@ constexpr double kSmallestPeak = 1e-20;
 // What a converter would know of a device step's graph. It is empty for half floats.
 struct CalibratedGraph {
   std::vector<RoundedLayer> rounded;
-  std::map<std::string, double> peaks;  // Of each float tensor that depends on the inputs.
+  std::map<std::string, double> peaks;       // Of each float tensor that depends on the inputs.
+  std::map<std::string, double> int8_peaks;  // The same, once the ranges have been narrowed.
 };
 
 absl::StatusOr<CalibratedGraph> Calibrate(WorkingGraph& working,
                                           std::span<const NamedValues> calls) {
   CalibratedGraph calibrated;
   SEAM_ASSIGN_OR_RETURN(calibrated.rounded, PrepareForRounding(working, calls, {}));
+  std::vector<std::string> values;
   const Analysis analysis = working.Analyze();
   for (const auto& [name, type] : analysis.inferred) {
-    if (type.from_data && type.dtype == DType::kFloat32) calibrated.peaks[name] = 0;
+    if (type.from_data && type.dtype == DType::kFloat32) values.push_back(name);
   }
-  ChannelProbe probe(working);
-  for (const auto& [name, peak] : calibrated.peaks) probe.WatchWhole(name);
-  SEAM_ASSIGN_OR_RETURN(const std::vector<ChannelStatistics> statistics, probe.Run(calls));
-  auto measured = statistics.begin();
-  for (auto& [name, peak] : calibrated.peaks) {
-    peak = std::max(measured->peaks.front(), kSmallestPeak);
-    ++measured;
-  }
+  SEAM_ASSIGN_OR_RETURN(calibrated.peaks, MeasurePeaks(working, values, calls));
+  WorkingGraph narrowed = working;
+  const std::set<std::string> none;
+  SegmentEditor editor(narrowed, none);
+  SEAM_RETURN_IF_ERROR(NarrowRanges(editor, calls, none));
+  editor.Finish();
+  SEAM_ASSIGN_OR_RETURN(calibrated.int8_peaks, MeasurePeaks(narrowed, values, calls));
   return calibrated;
 }
 
@@ -60,6 +63,7 @@ class RoundingWriter {
         producers_(working_.graph()),
         precision_(precision),
         peaks_(std::move(calibrated.peaks)),
+        int8_peaks_(std::move(calibrated.int8_peaks)),
         builder_("seam_rounding", working_.opset()) {
     for (RoundedLayer& layer : calibrated.rounded)
       rounded_[layer.node] = std::move(layer.constants);
@@ -115,7 +119,7 @@ class RoundingWriter {
   }
 
   std::string PeakOf(const NodeView& node, int input) {
-    if (node.In(input).from_data) return Number(peaks_.at(node.Input(input)));
+    if (node.In(input).from_data) return Peak(peaks_, node.Input(input));
     const std::string magnitudes = builder_.Op("Abs", {node.Input(input)});
     const std::optional<int> kept = AxisOfScales(node, input);
     std::vector<int64_t> axes(std::max(node.Rank(input), 0));
@@ -127,6 +131,10 @@ class RoundingWriter {
   }
 
   std::string Number(double value) { return builder_.Scalar(DType::kFloat32, value); }
+
+  std::string Peak(const std::map<std::string, double>& peaks, const std::string& value) {
+    return Number(std::max(peaks.at(value), kSmallestPeak));
+  }
 
   std::string IsRounding(const std::string& steps) {
     return builder_.Op("Less", {steps, Number(kStepsOfFloat)});
@@ -140,12 +148,23 @@ class RoundingWriter {
   std::string Rounded(const NodeView& node, int input, const std::string& steps) {
     const std::string x = node.Input(input);
     if (precision_ == Precision::kFloat16) return RoundedToHalf(x, steps);
+    if (node.In(input).from_data) return RoundedActivation(x, steps);
     // Weights have 8 bits even where activations have 16.
-    std::string count = steps;
-    if (!node.In(input).from_data && SumsProducts(node.op()))
-      count = builder_.Op("Where", {IsRounding(steps), Number(kStepsOfInt8), steps});
-    const std::string scale = builder_.Op("Div", {PeakOf(node, input), count});
+    const std::string count =
+        builder_.Op("Where", {IsRounding(steps), Number(kStepsOfInt8), steps});
+    return RoundedToSteps(x, builder_.Op("Div", {PeakOf(node, input), count}));
+  }
+
+  std::string RoundedToSteps(const std::string& x, const std::string& scale) {
     return builder_.Op("Mul", {builder_.Op("Round", {builder_.Op("Div", {x, scale})}), scale});
+  }
+
+  std::string RoundedActivation(const std::string& x, const std::string& steps) {
+    const std::string is_int8 = builder_.Op("Less", {steps, Number(kStepsOfInt16)});
+    const std::string peak = builder_.Op("Where", {is_int8, Peak(int8_peaks_, x), Peak(peaks_, x)});
+    const std::string limit = builder_.Op("Where", {is_int8, peak, Number(INFINITY)});
+    const std::string clipped = builder_.Op("Clip", {x, builder_.Op("Neg", {limit}), limit});
+    return RoundedToSteps(clipped, builder_.Op("Div", {peak, steps}));
   }
 
   // A MatMul's bias is read by a later node, so the choices are kept for all nodes.
@@ -190,19 +209,20 @@ class RoundingWriter {
 
   // An integer result takes its reader's width, and so has 16 bits at most. With inputs of 16 bits,
   // the device also shifts a convolution's sums so far that one step of the result is no finer than
-  // one step of the input times the largest weight.
+  // one step of the input times the largest weight. It truncates them twice, which makes the
+  // error that of steps twice as large.
   void RoundedResult(const NodeView& node, const std::string& exact, const std::string& steps) {
-    std::string peak = Number(peaks_.at(node.node().output(0)));
+    std::string peak = Peak(peaks_, node.node().output(0));
     if (node.op() == "Conv") {
       const std::string weight =
           builder_.Op("ReduceMax", {PeakOf(node, 1)}, {IntAttribute("keepdims", 0)});
       const std::string input =
           builder_.Op("ReduceMax", {PeakOf(node, 0)}, {IntAttribute("keepdims", 0)});
       peak = builder_.Op("Max", {peak, builder_.Op("Mul", {input, weight})});
+      peak = builder_.Op("Mul", {peak, Number(2)});
     }
     const std::string scale = builder_.Op("Div", {peak, Number(kStepsOfInt16)});
-    const std::string rounded =
-        builder_.Op("Mul", {builder_.Op("Round", {builder_.Op("Div", {exact, scale})}), scale});
+    const std::string rounded = RoundedToSteps(exact, scale);
     builder_.Op("Where", {IsRounding(steps), rounded, exact});
   }
 
@@ -211,6 +231,7 @@ class RoundingWriter {
   const Producers producers_;
   const Precision precision_;
   const std::map<std::string, double> peaks_;
+  const std::map<std::string, double> int8_peaks_;
   Builder builder_;
   std::set<std::string> gates_;  // A converter computes x * gate(x) as one function.
   std::map<std::string, std::vector<onnx::TensorProto>> rounded_;  // By node.

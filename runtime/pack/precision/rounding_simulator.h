@@ -20,7 +20,7 @@ namespace seam {
 // its weights and its result as a device would. Which nodes do so can change from run to run. It is
 // for one thread.
 //
-// An int8 tensor's scale comes from its peak over the samples. Nothing is clipped.
+// An int8 tensor saturates at the range that the samples give it. A wider one is not clipped.
 class RoundingSimulator {
  public:
   // A node that computes. Those that only move or select elements are exact.

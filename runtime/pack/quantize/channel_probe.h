@@ -1,15 +1,29 @@
 #ifndef SEAM_RUNTIME_PACK_QUANTIZE_CHANNEL_PROBE_H_
 #define SEAM_RUNTIME_PACK_QUANTIZE_CHANNEL_PROBE_H_
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "runtime/graph/passes/working_graph.h"
 #include "runtime/tensor/value.h"
 
 namespace seam {
+
+// Runs a copy of a graph in float, with some nodes added, and shows `observe` each of the values
+// for each sample. The index is the value's place in `values`.
+absl::Status ObserveValues(const WorkingGraph& working, Fragment added,
+                           std::span<const std::string> values,
+                           std::span<const NamedValues> samples,
+                           absl::FunctionRef<void(size_t index, const Tensor&)> observe);
+
+// The largest magnitude of each of these float32 values over the samples.
+absl::StatusOr<std::map<std::string, double>> MeasurePeaks(const WorkingGraph& working,
+                                                           std::span<const std::string> values,
+                                                           std::span<const NamedValues> samples);
 
 // Of each channel of one tensor, over all samples.
 struct ChannelStatistics {
@@ -29,21 +43,13 @@ class ChannelProbe {
   // The value is of float32, and its rank is at least 2.
   void Watch(const std::string& value, int rank, int channel_axis);
 
-  // The same, with all elements as one channel. The value may have any rank.
-  void WatchWhole(const std::string& value);
-
   // Gives a result for each watched value, in order. There must be at least one sample.
   absl::StatusOr<std::vector<ChannelStatistics>> Run(std::span<const NamedValues> samples);
 
  private:
-  struct Reductions {
-    std::string means;
-    std::string peaks;
-  };
-
   const WorkingGraph& working_;
   Builder builder_;
-  std::vector<Reductions> watched_;
+  std::vector<std::string> reductions_;  // For each watched value its means, and then its peaks.
 };
 
 }  // namespace seam

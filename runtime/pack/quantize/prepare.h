@@ -3,9 +3,7 @@
 
 // What Seam does to a segment before a converter quantises it. The bundle keeps the segment as it
 // was, so references and runs on the CPU are not affected.
-#include <set>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -16,14 +14,15 @@
 namespace seam {
 
 // Applies the rewrites that change what rounding costs, and gives the layers' rounded constants.
-// Every node that computes keeps its name, unless another absorbs it. No `fixed` node is absorbed.
+// Every node that computes keeps its name, unless another absorbs it. No node in float is absorbed.
 absl::StatusOr<std::vector<RoundedLayer>> PrepareForRounding(WorkingGraph& working,
                                                              std::span<const NamedValues> samples,
-                                                             const std::set<std::string>& fixed);
+                                                             const Precisions& precisions);
 
-// Also applies the rewrites that are for speed, and rounds the weights of all layers that are not
-// in float. The precisions then follow the new graph's nodes. The job must have calibration data.
-absl::Status PrepareJob(ConversionJob& job, Precisions& precisions, const Converter& converter,
+// Also applies the rewrites that are for speed, rounds the weights of all layers that are not in
+// float, and chooses the ranges if the converter lets it. The settings' precisions then follow the
+// new graph's nodes. The job must have calibration data.
+absl::Status PrepareJob(ConversionJob& job, ConverterSettings& settings, const Converter& converter,
                         Device& cpu);
 
 // Makes a prepared job's result name the nodes of the job as it was.

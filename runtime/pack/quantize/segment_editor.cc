@@ -23,19 +23,28 @@ SegmentEditor::SegmentEditor(WorkingGraph& working, const std::set<std::string>&
 }
 
 Node* SegmentEditor::IfEditable(Node* node, absl::string_view ops) const {
-  if (node == nullptr || fixed_.contains(node->name())) return nullptr;
+  if (node == nullptr || IsFixed(*node)) return nullptr;
   return IsStandardDomain(node->domain()) && ListHas(ops, node->op_type()) ? node : nullptr;
 }
 
 Node* SegmentEditor::Producer(const std::string& value, absl::string_view ops) const {
-  const auto producer = producers_.find(value);
-  return producer == producers_.end() ? nullptr : IfEditable(producer->second, ops);
+  return IfEditable(AnyProducer(value), ops);
 }
 
 Node* SegmentEditor::SoleReader(const std::string& value, absl::string_view ops) const {
+  const std::span<Node* const> readers = Readers(value);
+  return readers.size() == 1 ? IfEditable(readers.front(), ops) : nullptr;
+}
+
+Node* SegmentEditor::AnyProducer(const std::string& value) const {
+  const auto producer = producers_.find(value);
+  return producer == producers_.end() ? nullptr : producer->second;
+}
+
+std::span<Node* const> SegmentEditor::Readers(const std::string& value) const {
   const auto readers = readers_.find(value);
-  if (readers == readers_.end() || readers->second.size() != 1) return nullptr;
-  return IfEditable(readers->second.front(), ops);
+  if (readers == readers_.end()) return {};
+  return readers->second;
 }
 
 std::optional<Tensor> SegmentEditor::Floats(const std::string& value) const {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -30,6 +31,12 @@ class SegmentEditor {
   // only node that reads a value, which must not be an output of the segment either.
   Node* Producer(const std::string& value, absl::string_view ops) const;
   Node* SoleReader(const std::string& value, absl::string_view ops) const;
+
+  // The same of any node, even a fixed one. An output of the segment has a null among its readers.
+  Node* AnyProducer(const std::string& value) const;
+  std::span<Node* const> Readers(const std::string& value) const;
+
+  bool IsFixed(const Node& node) const { return fixed_.contains(node.name()); }
 
   // Nothing unless the value is a constant of float32.
   std::optional<Tensor> Floats(const std::string& value) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -34,16 +35,18 @@ class PrepareTest : public testing::Test {
   }
 
   // Checks that the results stay as they were.
-  onnx::ModelProto Rewritten(const std::set<std::string>& fixed = {}) const {
+  onnx::ModelProto Rewritten(const Precisions& precisions = {}) const {
     WorkingGraph working{.model = original, .analysis_options = {.cpu = &TestCpu()}};
-    Must(PrepareForRounding(working, samples, fixed));
+    Must(PrepareForRounding(working, samples, precisions));
     EXPECT_TRUE(SameValues(RunUncut(working.model, samples[0]), RunUncut(original, samples[0])));
     return working.model;
   }
 
   onnx::ModelProto Prepared(Precisions& precisions) const {
     ConversionJob job{.graph = original, .calibration = samples};
-    Must(PrepareJob(job, precisions, *Must(FindTarget("rdk-x5"))->converter, TestCpu()));
+    ConverterSettings settings{.tool_options = tool_options, .precisions = precisions};
+    Must(PrepareJob(job, settings, *Must(FindTarget("rdk-x5"))->converter, TestCpu()));
+    precisions = settings.precisions;
     return job.graph;
   }
 
@@ -66,6 +69,7 @@ class PrepareTest : public testing::Test {
 
   onnx::ModelProto original;
   std::vector<NamedValues> samples;
+  std::map<std::string, std::string> tool_options;
 };
 
 // As Paddle writes a block of PP-LCNet.
@@ -81,7 +85,9 @@ TEST_F(PrepareTest, FoldsScalesAndShiftsIntoThePaddedConvolutionsBesideThem) {
   Given(kScaledBlock, {1, 4, 6, 6},
         {{"w", {4, 4, 1, 1}}, {"per_channel", {4, 1, 1}}, {"window", {4, 1, 3, 3}}});
   EXPECT_EQ(OpsOf(Rewritten()), "Conv HardSigmoid Mul Pad Conv");
-  EXPECT_EQ(OpsOf(Rewritten({"shifted", "again"})), "Conv Add HardSigmoid Mul Mul Pad Conv");
+  const Precisions in_float = {{"shifted", NodePrecision::kFloat32},
+                               {"again", NodePrecision::kFloat32}};
+  EXPECT_EQ(OpsOf(Rewritten(in_float)), "Conv Add HardSigmoid Mul Mul Pad Conv");
 }
 
 TEST_F(PrepareTest, LeavesAFactorThatVariesAlongAnotherAxis) {
@@ -131,6 +137,102 @@ TEST_F(PrepareTest, RoundsWeightsWithoutShiftingTheResultsMean) {
 
   precisions = {{"y", NodePrecision::kFloat32}};
   EXPECT_THAT(ErrorsOf(Prepared(precisions)), testing::Each(0));
+}
+
+// Each sample is spread evenly from 0 to 1, and the first has one element of 20 besides.
+class RangesTest : public PrepareTest {
+ protected:
+  void GivenBetweenTwoConvolutions(const std::string& nodes, double outlier = 20) {
+    Given(
+        "g (float[1, 1, 256, 256] x) => (y) <float padding = {18}, int64[8] pads = {0, 0, 1, 1, 0, "
+        "0, "
+        "1, 1}> { first = Conv(x, one) " +
+            nodes + " y = Conv(between, one) }",
+        {1, 1, 256, 256}, {});
+    AddConstant("one", Floats({1, 1, 1, 1}, {1}));
+    for (size_t i = 0; i < samples.size(); ++i) {
+      const std::span<float> x = ElementsOf(i);
+      for (size_t j = 0; j < x.size(); ++j) x[j] = static_cast<float>(j) / std::ssize(x);
+    }
+    ElementsOf(0)[0] = static_cast<float>(outlier);
+  }
+
+  std::span<float> ElementsOf(size_t sample) const {
+    return std::get<Tensor>(samples[sample][0].value).elements<float>();
+  }
+
+  // The upper bound of each Clip in the prepared graph.
+  std::vector<double> Thresholds(Precisions precisions = {}) const {
+    const onnx::ModelProto model = Prepared(precisions);
+    std::vector<double> thresholds;
+    for (const Node& node : model.graph().node()) {
+      if (!IsOp(node, {"Clip"})) continue;
+      const auto bound =
+          std::ranges::find(model.graph().initializer(), node.input(2), &onnx::TensorProto::name);
+      thresholds.push_back(ToNumbers(Must(TensorFromProto(*bound))).front());
+    }
+    return thresholds;
+  }
+};
+
+TEST_F(RangesTest, ClipsARareLargeValueWhereTheSquaredErrorIsLeast) {
+  GivenBetweenTwoConvolutions("between = Relu(first)");
+  // (20 - t)^2 + 524,288 * (t / 127)^2 / 12 is least at 5.4.
+  EXPECT_THAT(Thresholds(), testing::ElementsAre(testing::DoubleNear(5.4, 0.6)));
+}
+
+TEST_F(RangesTest, LeavesAnEvenRangeWhole) {
+  GivenBetweenTwoConvolutions("between = Relu(first)", /*outlier=*/1);
+  EXPECT_THAT(Thresholds(), testing::IsEmpty());
+}
+
+TEST_F(RangesTest, GivesUpWhatAnActivationWouldMakeZeroAnyway) {
+  GivenBetweenTwoConvolutions("gate = HardSigmoid(first)  between = Mul(first, gate)", -20);
+  // This gate is zero below -2.5.
+  EXPECT_THAT(Thresholds(), testing::ElementsAre(testing::DoubleNear(2.5, 0.3)));
+}
+
+TEST_F(RangesTest, KeepsRoomForPadding) {
+  GivenBetweenTwoConvolutions("between = Pad(first, pads, padding)");
+  EXPECT_THAT(Thresholds(), testing::ElementsAre(18));
+}
+
+TEST_F(RangesTest, LeavesWidenedTensorsAndAUsersOwnCalibrationAlone) {
+  GivenBetweenTwoConvolutions("between = Relu(first)");
+  EXPECT_THAT(Thresholds({{"y", NodePrecision::kInt16}}), testing::IsEmpty());
+  tool_options["calibration_type"] = "kl";
+  EXPECT_THAT(Thresholds(), testing::IsEmpty());
+}
+
+TEST_F(RangesTest, TakesOutTheShiftThatRoundingGivesAPlainBackground) {
+  GivenBetweenTwoConvolutions("between = Relu(first)");
+  // A step is 1, so the device rounds three quarters of each image down by 0.4.
+  for (size_t i = 0; i < samples.size(); ++i) {
+    std::ranges::fill(ElementsOf(i), 10.4F);
+    std::ranges::fill(ElementsOf(i).first(128 * 128), 127.0F);
+  }
+  Precisions precisions;
+  EXPECT_NEAR(ErrorsOf(Prepared(precisions)).back(), 0.3, 1e-3);
+}
+
+TEST_F(RangesTest, CorrectsNoShiftThatTheSamplesDisagreeOn) {
+  GivenBetweenTwoConvolutions("between = Relu(first)");
+  for (size_t i = 0; i < samples.size(); ++i) {
+    std::ranges::fill(ElementsOf(i), i < 5 ? 10.4F : 10.6F);
+    std::ranges::fill(ElementsOf(i).first(128 * 128), 127.0F);
+  }
+  Precisions precisions;
+  EXPECT_NEAR(ErrorsOf(Prepared(precisions)).back(), 0, 1e-3);
+}
+
+TEST_F(PrepareTest, OffsetsTheTruncationOfACoarseInt16Sum) {
+  Given("g (float[1, 2, 1, 1] x) => (y) { y = Conv(x, w) }", {1, 2, 1, 1}, {});
+  AddConstant("w", Floats({1, 2, 1, 1}, {0, 100}));
+  samples = {{{"x", Floats({1, 2, 1, 1}, {327.67, 0.01})}}};
+  // The result peaks at 1, and yet its step is 100 times the input's, which makes it 1.
+  Precisions precisions = {{"y", NodePrecision::kInt16}};
+  EXPECT_THAT(ErrorsOf(Prepared(precisions)),
+              testing::ElementsAre(testing::DoubleNear(0.65, 1e-3)));
 }
 
 TEST_F(PrepareTest, GivesEachPartOfASharedProjectionItsOwnInTheSamePrecision) {
