@@ -39,11 +39,12 @@ add_executable(example_client "${PROJECT_SOURCE_DIR}/examples/client.cc")
 target_link_libraries(example_client PRIVATE seam_rpc_stubs)
 target_compile_options(example_client PRIVATE -O0)
 
-# Only scripts/bench and scripts/fuzz build these.
+# Only scripts/bench, scripts/zoo and scripts/fuzz build these.
 add_executable(kernel_bench EXCLUDE_FROM_ALL bench/kernel_bench.cc)
 target_link_libraries(kernel_bench PRIVATE test_support)
 add_executable(echo_server EXCLUDE_FROM_ALL bench/echo_server.cc)
 target_link_libraries(echo_server PRIVATE absl::synchronization seam_rpc_stubs)
+add_library(instruction_counter MODULE EXCLUDE_FROM_ALL bench/instruction_counter.cc)
 foreach(form neon scalar)
   add_executable(boundary_${form} EXCLUDE_FROM_ALL
     bench/boundary_once.cc ../runtime/kernels/copy_plane.cc ../runtime/kernels/map_bytes.cc

@@ -5,21 +5,27 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
 
 from tools.harness import Tensors
 
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+
 
 def download() -> Path:
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    return Path(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
 
 
-def sentence(random: np.random.Generator, length: int) -> Tensors:
-    ids = random.integers(1000, 30000, (1, length))
+def request_of(ids: NDArray[np.int64]) -> Tensors:
     return {
         "input_ids": ids,
         "attention_mask": np.ones_like(ids),
         "token_type_ids": np.zeros_like(ids),
     }
+
+
+def sentence(random: np.random.Generator, length: int) -> Tensors:
+    return request_of(random.integers(1000, 30000, (1, length)))
 
 
 def sorted_batches(requests: Sequence[Tensors], size: int) -> list[Tensors]:

@@ -9,20 +9,24 @@ import re
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import tritonclient.grpc as triton
 
-from tools.camera import frames_per_second
-from tools.harness import ROOT, Reference, Tensors, seam, serve, triton_inputs
+from tools.camera import frame_request, frames_per_second, jpeg_request, raw_request
+from tools.harness import HOST, ROOT, Reference, Tensors, seam, serve, triton_inputs
+from tools.instructions import instructions_per_request
+from tools.zoo_encoder import measure_encoder
+from tools.zoo_images import public_images
 from tools.zoo_models import MODELS, Array, Outputs, ZooModel
 from tools.zoo_recipe import Recipe, normalized
 
 WORK = ROOT / "build/zoo"
-SAMPLES, TESTS, UNSEEN = 50, 60, 100
+SAMPLES, TESTS = 50, 100
 
 # The zoo needs an export at opset 11. Seam gets the exporter's default.
 EXPORT = """import sys, timm, torch
@@ -53,15 +57,13 @@ def files_of(model: ZooModel, folder: Path) -> tuple[Path, Path]:
     return files
 
 
-def read_pictures(model: ZooModel, folder: Path) -> list[Array]:
+def read_pictures(model: ZooModel) -> list[Array]:
     pictures = []
-    for seed, file in enumerate(sorted(folder.glob("*.jpg"))):
-        picture = cv2.resize(np.asarray(cv2.imread(str(file))), (model.width, model.height))
+    for seed, image in enumerate(islice(public_images(), SAMPLES + TESTS)):
+        picture = cv2.resize(image, (model.width, model.height))
         pictures.append(
             model.paint(picture, np.random.default_rng(seed)) if model.paint else picture
         )
-    if len(pictures) < SAMPLES + UNSEEN:
-        raise SystemExit(f"{folder} needs {SAMPLES + UNSEEN} JPEG files")
     return pictures
 
 
@@ -91,9 +93,10 @@ class Comparison:
         self.model, self.level = model, arguments.level
         self.folder = WORK / f"{model.name}_{self.level}"
         self.source, self.recipe_source = files_of(model, arguments.models)
-        pictures = read_pictures(model, arguments.pictures)
-        self.samples, self.unseen = pictures[:SAMPLES], pictures[SAMPLES : SAMPLES + UNSEEN]
-        self.tests, self.accuracy = self.unseen[:TESTS], arguments.accuracy
+        pictures = read_pictures(model)
+        self.samples, self.tests = pictures[:SAMPLES], pictures[SAMPLES:]
+        self.accuracy = arguments.accuracy
+        self.release: Path | None = arguments.release
         self.recipe = Recipe(model, self.recipe_source, self.folder / "recipe")
         reference = Reference(self.source)
         self.expected = [reference({self.recipe.input: normalized(model, p)}) for p in self.tests]
@@ -112,11 +115,11 @@ class Comparison:
     def by_verify(self) -> str:
         """Of the bundle that `by_seam` has packed, on pictures that played no part in it."""
         others, cases, bundle = (self.folder / name for name in ("others", "cases", "m.seam"))
-        write_pictures(others, self.unseen)
+        write_pictures(others, self.tests)
         seam("record", bundle, "--samples", others, "--outputs-only", "-o", cases)
         return seam("verify", bundle, cases).stdout.partition("\n")[0]
 
-    def pack(self, bundle: Path, *more_flags: object) -> str:
+    def pack(self, bundle: Path, *more_flags: object, program: Sequence[str] = HOST) -> str:
         """Gives the plan as JSON."""
         model, samples = self.model, self.folder / "samples"
         write_pictures(samples, self.samples)
@@ -126,19 +129,43 @@ class Comparison:
         flags += ["--converter-option", f"optimize_level={self.level}", "--samples", str(samples)]
         flags += ["--accuracy", self.accuracy] if self.accuracy else []
         flags += ["--json", "-o", str(bundle)]
-        packed = seam("pack", self.source, "--target", "rdk-x5", *flags, *more_flags)
+        packed = seam(
+            "pack", self.source, "--target", "rdk-x5", *flags, *more_flags, program=program
+        )
         if packed.returncode != 0:
             raise RuntimeError(packed.stderr)
         return packed.stdout
 
-    def by_camera(self) -> str:
+    def pack_with_boxes(self, checkout: Path, bundle: Path, program: Sequence[str]) -> str:
         """Only for YOLO, whose boxes the example's post-processing model gives."""
-        post, bundle = self.folder / "post.onnx", self.folder / "camera.seam"
-        subprocess.run([sys.executable, ROOT / "examples/tails.py", "yolo", post], check=True)
-        [variant] = json.loads(self.pack(bundle, "--post", post))["variants"]
+        post = self.folder / "post.onnx"
+        self.folder.mkdir(exist_ok=True)
+        subprocess.run([sys.executable, checkout / "examples/tails.py", "yolo", post], check=True)
+        return self.pack(bundle, "--post", post, program=program)
+
+    def by_camera(self) -> str:
+        bundle = self.folder / "camera.seam"
+        [variant] = json.loads(self.pack_with_boxes(ROOT, bundle, HOST))["variants"]
         estimate = variant["estimated_microseconds"]
         rate = frames_per_second(bundle, self.recipe.input, self.tests[0], estimate)
         return f"{rate:.0f} frames a second, {rate * estimate / 1e6:.2f} of the estimate's rate"
+
+    def by_instructions(self) -> str:
+        bundle, name, image = self.folder / "camera.seam", self.recipe.input, self.tests[0]
+        self.pack_with_boxes(ROOT, bundle, HOST)
+        frame = frame_request(bundle.stem, name, image)
+        counts = {"an NV12 frame": instructions_per_request(ROOT, bundle, frame)}
+        if self.release:
+            bundle = self.folder / "released.seam"
+            self.pack_with_boxes(self.release, bundle, [f"{self.release}/build/host/bin/seam"])
+            # It takes no raw frames.
+            requests = {
+                "a JPEG": jpeg_request(bundle.stem, name, image),
+                "a tensor": raw_request(bundle.stem, name, "FP32", normalized(self.model, image)),
+            }
+            for form, request in requests.items():
+                counts[f"{form} in 0.1.0"] = instructions_per_request(self.release, bundle, request)
+        return ", ".join(f"{count / 1e6:.1f} million for {what}" for what, count in counts.items())
 
     def by_seam(self) -> str:
         bundle = self.folder / "m.seam"
@@ -154,11 +181,13 @@ class Comparison:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pictures", type=Path, help=f"a folder of {SAMPLES + UNSEEN} JPEG files")
     parser.add_argument("names", nargs="*", help="only these models")
     parser.add_argument("--models", type=Path, default=WORK, help="a folder with NAME.onnx files")
     parser.add_argument("--level", default="O2", help="the compiler's optimize_level")
-    parser.add_argument("--only", choices=["recipe", "seam", "verify", "camera"])
+    parser.add_argument("--only", choices=["recipe", "seam", "verify", "camera", "instructions"])
+    parser.add_argument(
+        "--release", type=Path, help="a checkout of 0.1.0, built for host and board"
+    )
     parser.add_argument("--accuracy", help="another goal for seam pack")
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
@@ -178,8 +207,12 @@ def main() -> None:
         }
         if model.name == "yolov8n":
             sides["camera"] = comparison.by_camera
+            sides["instructions"] = comparison.by_instructions
         for side in [arguments.only] if arguments.only else sides:
             print(f"| {model.name} | {model.measure} | {side} | {sides[side]()} |", flush=True)
+    if "minilm" in (arguments.names or ["minilm"]) and arguments.only in (None, "seam"):
+        result = measure_encoder(WORK / f"minilm_{arguments.level}", arguments.level)
+        print(f"| minilm | cosine | seam | {result} |")
 
 
 if __name__ == "__main__":
