@@ -259,9 +259,8 @@ void AddConversionFlags(CLI::App& command, ConvertOptions& conversion) {
             "A setting for the vendor's tool");
   AddParsed(command, "--precision", ParsePrecision, settings, "NODE=int16|fp32",
             "Compute this node more exactly");
-  AddParsed(
-      command, "--accuracy", ParseAccuracy, conversion.goal, "GOAL",
-      "What each output must keep, or off. Default: l2:0.14,kept:0.9, and for text kept:0.95");
+  AddParsed(command, "--accuracy", ParseAccuracy, conversion.goal, "GOAL",
+            "What each output must keep, or off. Default: l2:0.2,kept:0.9, and for text kept:0.95");
   command.add_flag_callback(
       "--no-nv12", [&] { conversion.allows_nv12 = false; },
       "Give the device an image as its tensor, with every pixel's own colour");

@@ -173,6 +173,18 @@ def test_a_widened_depthwise_layer_with_a_stride_reads_int16(project, channels):
     assert plan["accuracy"][0]["relative_l2"] < 0.05
 
 
+@pytest.mark.parametrize("project", SDKS, indirect=True)
+def test_a_classifier_exported_for_one_row_has_integer_edges(project):
+    graph = """(float[1, 8, 6, 6] x) => (y) <int64[2] flat = {1, 8}> { front = Conv(x, mix)
+        mean = GlobalAveragePool(front)  row = Reshape(mean, flat)  y = Gemm(row, w, b) }"""
+    weights = {"mix": floats(8, 8, 1, 1), "w": floats(8, 10), "b": floats(10)}
+    write_model(project.model, graph, opset=11, **weights)
+    project.record(*({"x": x} for x in floats(8, 1, 8, 6, 6)))
+    plan = project.pack()
+    assert plan["variants"][0]["vendor_cpu_ops"] == []
+    project.assert_verifies()
+
+
 def test_a_table_is_stored_once_for_all_buckets(project):
     graph = "(int64[1, n] ids) => (y) { rows = Gather(table, ids)  y = MatMul(rows, w) }"
     table = floats(20000, 8)

@@ -99,8 +99,9 @@ class GoalSeeker {
   }
 
   bool ShouldGoOn(const Attempt& attempt) const {
+    const double enough = conversions_ == 1 ? 1 : PrecisionSearch::kAimedShortfall;
     return goal_.is_sought && HasSamples() && !model_.is_random && attempt.evaluation.ok() &&
-           ShortfallOf(attempt) > 1 && conversions_ < kMaxConversions;
+           ShortfallOf(attempt) > enough && conversions_ < kMaxConversions;
   }
 
   absl::Status ChooseNv12() {

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
 #include "runtime/bundle/bundle.h"
+#include "runtime/graph/ir/builder.h"
 #include "runtime/graph/passes/passes.h"
+#include "runtime/graph/shapes/node_view.h"
 
 namespace seam {
 namespace {
@@ -35,6 +38,22 @@ onnx::ModelProto Tidied(WorkingGraph working) {
   for (auto& output : *working.graph().mutable_output())
     output = analysis.Of(output.name()).ToOnnx(output.name());
   return std::move(working.model);
+}
+
+// An export for one row writes that 1 into its shapes. Given a stack, such a Reshape either fails,
+// or has been adapted by the converter as it is here. It mixes nothing by itself.
+void FreeRowsOfReshapes(onnx::ModelProto& model, Device& cpu) {
+  const Analysis analysis = Analysis::OfModel(model, {.cpu = &cpu});
+  Builder builder("seam_rows", OpsetOf(model));
+  for (Node& node : *model.mutable_graph()->mutable_node()) {
+    if (!IsOp(node, {"Reshape"})) continue;
+    auto shape = NodeView(node, OpsetOf(model), analysis).ConstantInts(1);
+    if (!shape || shape->empty() || shape->front() != 1 || std::ranges::min(*shape) < 1) continue;
+    shape->front() = -1;
+    node.set_input(1, builder.Ints(*shape));
+  }
+  for (onnx::TensorProto& shape : builder.fragment().constants)
+    *model.mutable_graph()->add_initializer() = std::move(shape);
 }
 
 }  // namespace
@@ -95,6 +114,7 @@ onnx::ModelProto FirstNodes(const onnx::ModelProto& graph, int count, Device& cp
 
 bool MixesRows(const onnx::ModelProto& graph, Device& cpu) {
   onnx::ModelProto stacked = graph;
+  FreeRowsOfReshapes(stacked, cpu);
   for (auto& input : *stacked.mutable_graph()->mutable_input()) {
     auto& dims = *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
     if (!dims.empty()) dims[0].set_dim_param("rows");

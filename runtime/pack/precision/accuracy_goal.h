@@ -22,7 +22,7 @@ struct AccuracyGoal {
   double ClearMargin() const { return relative_l2 / 2; }
 
   bool is_sought = true;
-  double relative_l2 = 0.14;   // Of all the samples as one. It goes with a cosine of 0.99.
+  double relative_l2 = 0.2;    // Of all the samples as one.
   bool has_own_l2 = false;     // The user has set that.
   std::optional<double> kept;  // The share of decisions that do not clearly change.
 };

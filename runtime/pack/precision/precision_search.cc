@@ -188,7 +188,7 @@ absl::StatusOr<Precisions> PrecisionSearch::NextTry(Precisions tried, const Eval
   for (const std::string& node : narrowed) {
     if (tried.erase(node) > 0) narrowed_.insert(node);
   }
-  const double shortfall = outcome.ShortfallOf(problem_.goal);
+  const double shortfall = outcome.ShortfallOf(problem_.goal) / kAimedShortfall;
   margin_ = std::min(std::max(margin_ * kGrowthOfMargin, std::cbrt(shortfall)), kLargestMargin);
   const double factor = margin_ * shortfall;
   // Where the converter's errors are not the simulation's, aiming far lower would only cost time.

@@ -30,6 +30,10 @@ struct Sensitivity {
 // simulation, and leaves it to the caller to see what a proposal really gives.
 class PrecisionSearch {
  public:
+  // What a try after the first is to reach. It is fitted to the same few samples that judge it, so
+  // one that only just met the goal would miss it on other inputs.
+  static constexpr double kAimedShortfall = 0.7;
+
   struct Problem {
     const Bundle& bundle;
     const Target& target;
@@ -47,7 +51,7 @@ class PrecisionSearch {
   // What is known to need widening without a try.
   absl::StatusOr<Precisions> FirstTry();
 
-  // Widens the least that should bring the error below the goal, by a factor of up to two.
+  // Widens the least that should bring the error below the aim, by a factor of up to two.
   // `narrowed` are nodes that it would not compute in int16. The result equals `tried` if nothing
   // more can be done.
   absl::StatusOr<Precisions> NextTry(Precisions tried, const Evaluation& outcome,

@@ -22,11 +22,6 @@ bool AppliesNumber(const SegmentEditor& editor, const Node* node, absl::string_v
   return IsNumber(editor, view.Input(1), number) && view.Rank(1) <= view.Rank(0);
 }
 
-void MakeIdentity(Node& node) {
-  node.set_op_type("Identity");
-  node.mutable_input()->RemoveLast();
-}
-
 // The division by 6 comes at once, or after the product with x.
 Node* FindDivision(const SegmentEditor& editor, const Node& clip) {
   const auto is_division = [&](const Node* node) {
@@ -46,7 +41,7 @@ void RespellHardSigmoid(const SegmentEditor& editor, Node& clip) {
     return;
   Node* division = FindDivision(editor, clip);
   if (division == nullptr) return;
-  MakeIdentity(*division);
+  ReplaceWith(*division, division->input(0));
   clip.set_op_type("HardSigmoid");
   clip.clear_input();
   clip.add_input(sum->input(0));
@@ -61,7 +56,7 @@ void RespellActivations(SegmentEditor& editor) {
     if (IsOp(node, {"Clip"})) RespellHardSigmoid(editor, node);
     if (!IsOp(node, {"Sigmoid"})) continue;
     Node* product = editor.Producer(node.input(0), "Mul");
-    if (AppliesNumber(editor, product, "Mul", 1)) MakeIdentity(*product);
+    if (AppliesNumber(editor, product, "Mul", 1)) ReplaceWith(*product, product->input(0));
   }
 }
 

@@ -52,9 +52,7 @@ void CutHeadsFromChannels(SegmentEditor& editor) {
     for (int64_t& axis : permutation) axis = kPlaces[axis];
     transpose.set_input(0, builder.Reshape(image, {{batch, heads[2], heads[3], tokens}}));
     SetAttribute(transpose, IntsAttribute("perm", permutation));
-    if (!std::ranges::is_sorted(permutation)) continue;
-    transpose.set_op_type("Identity");
-    transpose.clear_attribute();
+    if (std::ranges::is_sorted(permutation)) ReplaceWith(transpose, transpose.input(0));
   }
 }
 

@@ -75,6 +75,13 @@ void SegmentEditor::Finish() {
   DropNoOps(working_);
 }
 
+void ReplaceWith(Node& node, std::string value) {
+  node.set_op_type("Identity");
+  node.clear_attribute();
+  node.clear_input();
+  node.add_input(std::move(value));
+}
+
 std::string OwnerOf(const std::string& node) { return node.substr(0, node.find(kAddedMark)); }
 
 }  // namespace seam

@@ -59,6 +59,9 @@ class SegmentEditor {
   std::map<std::string, Builder> builders_;                      // By their owners' names.
 };
 
+// Makes a node an Identity of the value, which a SegmentEditor drops when it finishes.
+void ReplaceWith(Node& node, std::string value);
+
 // The node that a SegmentEditor has added this one for. Any other node is its own owner.
 std::string OwnerOf(const std::string& node);
 

@@ -95,10 +95,7 @@ void WritePart(SegmentEditor& editor, const SharedProjection& projection, const 
   value = builder.Op("Add", {value, own_columns(layer.Bias())});
   value = builder.Reshape(value, projection.part_shape);
   value = builder.Transpose(value, projection.permutation);
-  part.squeeze->set_op_type("Identity");
-  part.squeeze->clear_attribute();
-  part.squeeze->clear_input();
-  part.squeeze->add_input(value);
+  ReplaceWith(*part.squeeze, value);
 }
 
 }  // namespace

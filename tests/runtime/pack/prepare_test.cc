@@ -125,6 +125,21 @@ TEST_F(PrepareTest, MagnifiesAFaintChannelBetweenTwoLayers) {
               testing::ElementsAre(20, 0, testing::DoubleNear(10, 1e-4), 0));
 }
 
+TEST_F(PrepareTest, MagnifiesNoChannelIntoTheBoundOfARelu6) {
+  Given(R"(g (float[1, 3, 4, 4] x) => (y) <float zero = {0}, float six = {6}> {
+    bounded = Tanh(x)  lopsided = Conv(bounded, w)  active = Clip(lopsided, zero, six)
+    y = Conv<group = 3>(active, window) })",
+        {1, 3, 4, 4}, {{"window", {3, 1, 3, 3}}});
+  // The first channel saturates, the second comes near the bound, and the third is faint.
+  AddConstant("w", Floats({3, 3, 1, 1}, {50, 0, 0, 0, 5, 0, 0, 0, 0.1}));
+  const onnx::ModelProto model = Rewritten();
+  const auto& constants = model.graph().initializer();
+  const auto weights =
+      std::ranges::find(constants, model.graph().node(1).input(1), &onnx::TensorProto::name);
+  EXPECT_THAT(ToNumbers(Must(TensorFromProto(*weights))),
+              testing::ElementsAre(50, 0, 0, 0, 5, 0, 0, 0, testing::DoubleNear(1.6, 1e-4)));
+}
+
 TEST_F(PrepareTest, RoundsWeightsWithoutShiftingTheResultsMean) {
   Given("g (float[1, 2, 4, 4] x) => (y) { positive = Exp(x)  y = Conv(positive, w) }", {1, 2, 4, 4},
         {});
