@@ -93,7 +93,21 @@ def test_nv12_is_left_out_on_request_and_where_colour_detail_matters(cnn):
     assert not any("NV12" in line for line in cnn.pack(*IMAGE, "--no-nv12")["conversion"])
     for file in cnn.cases.iterdir():
         cv2.imwrite(str(file), np.random.default_rng(0).integers(0, 256, (32, 48, 3), np.uint8))
-    assert any("coarser colours would cost" in line for line in cnn.pack(*IMAGE)["conversion"])
+    assert any("coarser colours" in line for line in cnn.pack(*IMAGE)["conversion"])
+
+
+def test_costly_nv12_is_given_up_only_after_a_miss(cnn):
+    def error_with(*flags):
+        return cnn.pack(*IMAGE, "--accuracy", "off", *flags)["accuracy"][0]["overall_relative_l2"]
+
+    def notes_for(goal):
+        return "\n".join(cnn.pack(*IMAGE, "--accuracy", f"l2:{goal}")["conversion"])
+
+    both = error_with()
+    colours = np.sqrt(both**2 - error_with("--no-nv12") ** 2)
+    assert colours > 0.6 * both
+    assert "takes 'x' as NV12" in notes_for(1.05 * both)
+    assert "and the goal was missed" in notes_for((colours + both) / 2)
 
 
 def test_samples_that_are_not_normalised_are_refused(cnn, tmp_path):

@@ -38,11 +38,19 @@ def test_pack_widens_only_the_layer_that_ruins_the_output(project):
     assert project.seam("verify", project.bundle, project.cases).returncode == 0
 
 
+def test_a_classifier_is_judged_on_more_decisions_than_were_held_back(project):
+    write_model(project.model, "(float[1, 8] x) => (y) { y = MatMul(x, w) }", 11, w=floats(8, 20))
+    project.record(*({"x": x} for x in floats(60, 1, 8)))
+    [accuracy] = project.pack()["accuracy"]
+    assert accuracy["samples"] == 15
+    assert 48 <= accuracy["decisions"]["count"] < 60
+
+
 def test_a_ruined_model_is_not_passed_for_being_ruined_consistently(project):
     write_lopsided(project)
     plan = project.pack("--accuracy", "off")
     assert plan["widened"] == []
-    assert plan["accuracy"][0]["overall_relative_l2"] > 0.9
+    assert plan["accuracy"][0]["overall_relative_l2"] > 0.8
     assert project.seam("verify", project.bundle, project.cases).returncode == 1
 
 

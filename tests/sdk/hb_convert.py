@@ -168,7 +168,20 @@ class Rewriter:
             step = self.int8_step(name)
             self.op("DequantizeLinear", self.op("QuantizeLinear", exact, *step), *step, output=name)
 
-    def round_every_node(self, values: Tensors, in_float: list[str], wide: set[str]) -> None:
+    def truncate(self, convolution: onnx.NodeProto, name: str, wide: set[str]) -> str:
+        """The X5's simulator truncates int16 sums, at no finer a step than one product's."""
+        x, weights = convolution.input[:2]
+        step = self.scale_of(name, 32767)
+        for constant in self.graph.initializer:
+            if constant.name == weights and x in wide:
+                largest = float(np.abs(onnx.numpy_helper.to_array(constant)).max())
+                step = max(step, self.scale_of(x, 32767) * largest)
+        steps = self.op("Floor", self.op("Div", convolution.output[0], self.constant(step)))
+        return self.op("Mul", steps, self.constant(step))
+
+    def round_every_node(
+        self, values: Tensors, in_float: list[str], wide: set[str], truncates: bool
+    ) -> None:
         for node in self.graph.node:
             if node.op_type == "Gather":
                 axis = next((a.i for a in node.attribute if a.name == "axis"), 0)
@@ -178,8 +191,10 @@ class Rewriter:
             self.nodes.append(node)
             for i, name in enumerate(node.output):
                 if name and values[name].dtype == np.float32 and node.name not in in_float:
-                    node.output[i] = f"{name} exact"
-                    self.round(node.output[i], name, name in wide)
+                    result = node.output[i] = f"{name} exact"
+                    if truncates and node.op_type == "Conv" and wide & {node.input[0], name}:
+                        result = self.truncate(node, name, wide)
+                    self.round(result, name, name in wide)
 
     def redirect_readers(self, name: str) -> str:
         """Has the graph's nodes read another tensor in place of an input, and names it."""
@@ -336,7 +351,8 @@ def quantize(
             rewriter.take_pixels(value, kind, Colours(config["input_parameters"]))
         elif "Quantize" in removed and value.name in narrow:
             rewriter.take_int8(value, as_float=float_edges)
-    rewriter.round_every_node(values, in_float, wide)
+    is_bayes = config["model_parameters"]["march"].startswith("bayes")
+    rewriter.round_every_node(values, in_float, wide, truncates=is_bayes)
     for value in graph.output:
         if "Dequantize" in removed and value.name in narrow and not float_edges:
             rewriter.give_int8(value)

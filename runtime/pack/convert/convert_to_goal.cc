@@ -68,7 +68,8 @@ class GoalSeeker {
       SEAM_ASSIGN_OR_RETURN(
           const Precisions next,
           search_.NextTry(context_.widened, *latest.evaluation, latest.outcome.narrowed_nodes));
-      if (next == context_.widened) break;
+      const bool gives_up_nv12 = GiveUpCostlyNv12();
+      if (next == context_.widened && !gives_up_nv12) break;
       context_.widened = next;
       context_.progress(absl::StrCat(
           absl::StrFormat("the error is %.3g times the goal's; widening ", ShortfallOf(latest)),
@@ -91,6 +92,7 @@ class GoalSeeker {
     ConversionOutcome outcome;
     absl::StatusOr<Evaluation> evaluation;
     std::string source;  // Of the evaluation.
+    std::string nv12_note;
   };
 
   bool HasSamples() const { return !samples_.test.empty(); }
@@ -105,7 +107,6 @@ class GoalSeeker {
   }
 
   absl::Status ChooseNv12() {
-    constexpr double kLargestShortfall = 0.5;
     const Converter& converter = *context_.target.converter;
     if (!context_.options.allows_nv12 || model_.sample_sequences != nullptr ||
         converter.TakesPixels(context_.options.settings))
@@ -114,9 +115,9 @@ class GoalSeeker {
     if (absl::IsNotFound(input.status())) return absl::OkStatus();
     if (input.ok() && HasSamples() && goal_.is_sought) {
       SEAM_ASSIGN_OR_RETURN(const Evaluation loss, EvaluateNv12(*input, tests_));
-      if (loss.ShortfallOf(goal_) > kLargestShortfall)
-        input = absl::OutOfRangeError(
-            "its coarser colours would cost over half of what the accuracy goal allows");
+      nv12_shortfall_ = loss.ShortfallOf(goal_);
+      if (nv12_shortfall_ > 1)
+        input = absl::OutOfRangeError("its coarser colours alone would miss the accuracy goal");
     }
     context_.nv12_input = input.value_or("");
     nv12_note_ = input.ok()
@@ -125,9 +126,21 @@ class GoalSeeker {
     return absl::OkStatus();
   }
 
+  // No widening makes up for the colours, so after a miss they may leave too little room.
+  bool GiveUpCostlyNv12() {
+    constexpr double kLargestShortfall = 0.5;
+    if (context_.nv12_input.empty() || nv12_shortfall_ <= kLargestShortfall) return false;
+    context_.nv12_input.clear();
+    nv12_note_ =
+        "the device does not take NV12: its coarser colours cost over half of what the accuracy "
+        "goal allows, and the goal was missed";
+    return true;
+  }
+
   absl::StatusOr<Attempt> Try() {
     ++conversions_;
     Attempt attempt;
+    attempt.nv12_note = nv12_note_;
     SEAM_ASSIGN_OR_RETURN(attempt.outcome, ConvertBundle(packed_, context_));
     if (!attempt.outcome.converted) return attempt;
     context_.progress("measuring the accuracy");
@@ -194,7 +207,7 @@ class GoalSeeker {
   }
 
   void Record(const Attempt& attempt, Packed& packed) const {
-    if (!nv12_note_.empty()) packed.plan.add_conversion(nv12_note_);
+    if (!attempt.nv12_note.empty()) packed.plan.add_conversion(attempt.nv12_note);
     if (!attempt.evaluation.ok()) {
       if (HasSamples())
         packed.plan.add_warnings(absl::StrCat("What quantisation cost is not measured: ",
@@ -249,6 +262,7 @@ class GoalSeeker {
   TestSet& tests_;
   PrecisionSearch search_;
   int conversions_ = 0;
+  double nv12_shortfall_ = 0;  // Of the model in float, with only its colours changed.
   std::string nv12_note_;
 };
 

@@ -24,10 +24,15 @@ struct OutputTally {
   void Add(const std::string& name, const Tensor& actual, const Tensor& expected,
            const manifest::OutputKind& kind, double clear_margin) {
     runs.push_back(Compare(name, actual, expected, {}));
-    if (const auto more = CompareDecisions(kind, actual, expected, {.relative = clear_margin}))
-      AddDecisions(*more, decisions);
+    AddOnlyDecisions(actual, expected, kind, clear_margin);
     if (runs.back().measured() && IsFloat(expected.dtype()))
       overall.Add(Metrics::MeasureWithoutHugeValues(actual, expected, {}));
+  }
+
+  void AddOnlyDecisions(const Tensor& actual, const Tensor& expected,
+                        const manifest::OutputKind& kind, double clear_margin) {
+    if (const auto more = CompareDecisions(kind, actual, expected, {.relative = clear_margin}))
+      AddDecisions(*more, decisions);
   }
 
   report::Plan::Accuracy Result(const std::string& name) const {
@@ -96,9 +101,24 @@ bool TestSet::RaisePeaks(const NamedValues& values, std::map<std::string, double
   return is_louder;
 }
 
+// Among a dozen decisions, two clear changes are often mere chance, and would cost a sound model
+// most of its speed.
+bool TestSet::NeedsMoreDecisions(const NamedValues& values) const {
+  constexpr int64_t kEnoughDecisions = 48;
+  return std::ranges::any_of(values, [&](const NamedValue& output) {
+    const auto* tensor = std::get_if<Tensor>(&output.value);
+    if (tensor == nullptr || model_->interface().FindOutput(output.name) == nullptr) return false;
+    const manifest::OutputKind kind = KindOf(output.name, *tensor);
+    if (kind.kind() != manifest::OutputKind::CLASSES) return false;
+    const auto decisions = CompareDecisions(kind, *tensor, *tensor, {});
+    return decisions && decisions->count() * std::ssize(inputs_) <= kEnoughDecisions;
+  });
+}
+
 absl::Status TestSet::ReadSamples(const SampleSplit& samples) {
   constexpr size_t kMaxSamplesForRanges = 100;
   constexpr size_t kMaxSamplesForNoise = 16;
+  size_t loud_samples = 0;
   std::map<std::string, double> peaks;
   std::vector<Path> paths = samples.test;
   if (samples.holds_back)
@@ -116,10 +136,13 @@ absl::Status TestSet::ReadSamples(const SampleSplit& samples) {
       ranges_.AddReference(std::string(WithoutTrips(name)), value);
     const bool is_louder = RaisePeaks(references_.back(), peaks);
     if (i < samples.test.size()) continue;
-    if (is_louder && noise_only_ < kMaxSamplesForNoise) {
-      ++noise_only_;
+    const bool adds_noise = is_louder && loud_samples < kMaxSamplesForNoise;
+    if (adds_noise) ++loud_samples;
+    if (adds_noise || NeedsMoreDecisions(references_.back())) {
+      roles_.back() = Role::kCalibrated;
       continue;
     }
+    roles_.pop_back();
     inputs_.pop_back();
     references_.pop_back();
   }
@@ -130,6 +153,7 @@ absl::Status TestSet::Add(NamedValues inputs) {
   SEAM_ASSIGN_OR_RETURN(NamedValues values, RecordValues(*model_, {.inputs = inputs}));
   inputs_.push_back(std::move(inputs));
   references_.push_back(std::move(values));
+  roles_.push_back(Role::kTest);
   return absl::OkStatus();
 }
 
@@ -137,7 +161,7 @@ void TestSet::Vary(size_t count) {
   const size_t given = inputs_.size();
   for (size_t i = given; given > 0 && i < count; ++i)
     Add(ScaledBy(1 - 0.0013 * static_cast<double>(i), inputs_[i % given])).IgnoreError();
-  noise_only_ += inputs_.size() - given;
+  std::ranges::fill(std::span(roles_).subspan(given), Role::kCopy);
 }
 
 manifest::OutputKind TestSet::KindOf(const std::string& output, const Tensor& expected) const {
@@ -168,8 +192,13 @@ absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
       if (actual == nullptr || expected == nullptr) continue;
       meter.AddError(std::string(WithoutTrips(name)), *actual, *expected);
       const std::optional<std::string> output = JudgedOutput(name);
-      if (output && i < inputs_.size() - noise_only_)
-        tallies[*output].Add(name, *actual, *expected, KindOf(*output, *expected), clear_margin_);
+      if (!output) continue;
+      const manifest::OutputKind kind = KindOf(*output, *expected);
+      if (roles_[i] == Role::kTest)
+        tallies[*output].Add(name, *actual, *expected, kind, clear_margin_);
+      if (roles_[i] == Role::kCalibrated && kind.kind() == manifest::OutputKind::CLASSES &&
+          tallies.contains(*output))
+        tallies[*output].AddOnlyDecisions(*actual, *expected, kind, clear_margin_);
     }
   }
   Evaluation evaluation;

@@ -1,6 +1,7 @@
 #ifndef SEAM_RUNTIME_PACK_PRECISION_TEST_SET_H_
 #define SEAM_RUNTIME_PACK_PRECISION_TEST_SET_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -52,12 +53,22 @@ class TestSet {
   Model& float_model() { return *model_; }
 
  private:
+  // Every input counts for the noise.
+  enum class Role : uint8_t {
+    kTest,  // It counts for the accuracy too.
+    // One of the calibration's samples, which counts for a classifier's decisions too. It is here
+    // because those are few, or because it makes an output loud, as a face does a detector's.
+    kCalibrated,
+    kCopy,
+  };
+
   TestSet() = default;
 
   absl::Status Add(NamedValues inputs);
   absl::Status ReadSamples(const SampleSplit& samples);
   // Returns whether some output is clearly above its peak so far.
   bool RaisePeaks(const NamedValues& values, std::map<std::string, double>& peaks) const;
+  bool NeedsMoreDecisions(const NamedValues& values) const;
   std::optional<std::string> JudgedOutput(const std::string& value) const;
   manifest::OutputKind KindOf(const std::string& output, const Tensor& expected) const;
 
@@ -66,10 +77,7 @@ class TestSet {
   std::unique_ptr<Model> model_;
   std::vector<NamedValues> inputs_;
   std::vector<NamedValues> references_;
-  // So many of the last inputs count only for the noise. Beside the copies, they are calibration's
-  // samples that make an output loud, as a face does a detector's, when the inputs before them
-  // leave it quiet.
-  size_t noise_only_ = 0;
+  std::vector<Role> roles_;
   NoiseMeter ranges_;  // Over the calibration's samples too. It is empty for made-up inputs.
 };
 

@@ -39,6 +39,9 @@ class LinearLayer {
   size_t outputs() const { return bias.size(); }
   bool is_depthwise() const { return groups_ == inputs_; }
 
+  // So many weights in a row connect the same two channels.
+  size_t window() const { return weights.size() / outputs() / (inputs_ / groups_); }
+
   // The channels that the weight with this index connects.
   size_t InputOf(size_t weight) const;
   size_t OutputOf(size_t weight) const;

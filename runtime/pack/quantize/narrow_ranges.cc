@@ -22,7 +22,7 @@ bool IsBesideConvolution(const SegmentEditor& editor, const std::string& value) 
   const auto convolves = [](const Node* node) { return IsOp(*node, {"Conv", "Pad"}); };
   const auto moves = [](const Node* node) { return OnlyMovesData(*node); };
   if (std::ranges::any_of(readers, convolves)) return true;
-  return editor.Producer(value, "Conv") != nullptr && !std::ranges::all_of(readers, moves);
+  return editor.Producer(value, "Conv Relu") != nullptr && !std::ranges::all_of(readers, moves);
 }
 
 // A gated activation's result is left to follow its input. The two then have the same steps, and

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
+#include <span>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "runtime/base/status.h"
 #include "runtime/io/onnx_tensor.h"
 #include "runtime/pack/quantize/channel_probe.h"
@@ -12,6 +15,26 @@
 
 namespace seam {
 namespace {
+
+// Neighbouring pixels are alike, so what counts is the error in a window's sum. Those weights that
+// lie nearest to halfway are rounded the other way, until that error is at most half a step. The
+// largest weight is whole already, and so keeps the scale that the converter will find.
+void RoundWindow(std::span<double> weights, double step) {
+  absl::InlinedVector<double, 9> remainders;
+  for (double& weight : weights) {
+    const double whole = std::round(weight / step);
+    remainders.push_back(weight / step - whole);
+    weight = whole * step;
+  }
+  const double lost = std::reduce(remainders.begin(), remainders.end());
+  const double direction = std::copysign(1.0, lost);
+  for (int moved = 0; std::abs(lost) - moved > 0.5; ++moved) {
+    auto* const nearest = std::ranges::max_element(
+        remainders, {}, [direction](double remainder) { return remainder * direction; });
+    *nearest -= direction;
+    weights[nearest - remainders.begin()] += direction * step;
+  }
+}
 
 std::vector<double> InEightBits(const LinearLayer& layer) {
   constexpr double kSteps = 127;
@@ -21,9 +44,9 @@ std::vector<double> InEightBits(const LinearLayer& layer) {
     double& peak = peaks[layer.OutputOf(i)];
     peak = std::max(peak, std::abs(rounded[i]));
   }
-  for (size_t i = 0; i < rounded.size(); ++i) {
-    const double step = peaks[layer.OutputOf(i)] / kSteps;
-    if (step > 0) rounded[i] = std::round(rounded[i] / step) * step;
+  for (size_t first = 0; first < rounded.size(); first += layer.window()) {
+    const double step = peaks[layer.OutputOf(first)] / kSteps;
+    if (step > 0) RoundWindow(std::span(rounded).subspan(first, layer.window()), step);
   }
   return rounded;
 }

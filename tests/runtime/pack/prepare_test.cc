@@ -154,6 +154,18 @@ TEST_F(PrepareTest, RoundsWeightsWithoutShiftingTheResultsMean) {
   EXPECT_THAT(ErrorsOf(Prepared(precisions)), testing::Each(0));
 }
 
+TEST_F(PrepareTest, RoundsAWindowSoThatItKeepsItsSum) {
+  Given("g (float[1, 1, 4, 6] x) => (y) { y = Conv(x, w) }", {1, 1, 4, 6}, {});
+  AddConstant("w", Floats({2, 1, 1, 5}, {127, 1.3, 2.45, 3.42, -0.6, -127, 0.7, 0.55, 0.8, 0.9}));
+  Precisions precisions;
+  const onnx::ModelProto model = Prepared(precisions);
+  const auto weights = std::ranges::find(model.graph().initializer(),
+                                         model.graph().node(0).input(1), &onnx::TensorProto::name);
+  const std::vector<double> rounded = ToNumbers(Must(TensorFromProto(*weights)));
+  // The sums are 133.57 and -124.05. Rounding each to the nearest would give 132 and -123.
+  EXPECT_THAT(rounded, testing::ElementsAre(127, 1, 3, 4, -1, -127, 1, 0, 1, 1));
+}
+
 // Each sample is spread evenly from 0 to 1, and the first has one element of 20 besides.
 class RangesTest : public PrepareTest {
  protected:
@@ -193,6 +205,12 @@ class RangesTest : public PrepareTest {
 TEST_F(RangesTest, ClipsARareLargeValueWhereTheSquaredErrorIsLeast) {
   GivenBetweenTwoConvolutions("between = Relu(first)");
   // (20 - t)^2 + 524,288 * (t / 127)^2 / 12 is least at 5.4.
+  EXPECT_THAT(Thresholds(), testing::ElementsAre(testing::DoubleNear(5.4, 0.6)));
+}
+
+TEST_F(RangesTest, ClipsARectifiedResultThatIsPooled) {
+  GivenBetweenTwoConvolutions(
+      "active = Relu(first)  between = MaxPool<kernel_shape = [1, 1]>(active)");
   EXPECT_THAT(Thresholds(), testing::ElementsAre(testing::DoubleNear(5.4, 0.6)));
 }
 
