@@ -72,7 +72,7 @@ absl::StatusOr<Precisions> PrecisionSearch::FirstTry() {
   }
   if (guess.attention.empty()) return precisions;
 
-  constexpr double kTolerableShortfall = 0.5;
+  constexpr double kTolerableShortfall = 1.0 / 3;
   constexpr double kNegligibleShortfall = 0.05;
   SEAM_ASSIGN_OR_RETURN(const double of_blocks, ShortfallOf(guess.blocks, std::nullopt));
   const bool needs_blocks = of_blocks > kTolerableShortfall;

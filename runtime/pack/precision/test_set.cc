@@ -19,6 +19,11 @@
 namespace seam {
 namespace {
 
+// Such an output may hold just one decision for each sample.
+bool DecidesByRows(const manifest::OutputKind& kind) {
+  return kind.kind() == manifest::OutputKind::CLASSES || kind.kind() == manifest::OutputKind::TEXT;
+}
+
 // One output over several runs.
 struct OutputTally {
   void Add(const std::string& name, const Tensor& actual, const Tensor& expected,
@@ -104,14 +109,15 @@ bool TestSet::RaisePeaks(const NamedValues& values, std::map<std::string, double
 // Among a dozen decisions, two clear changes are often mere chance, and would cost a sound model
 // most of its speed.
 bool TestSet::NeedsMoreDecisions(const NamedValues& values) const {
-  constexpr int64_t kEnoughDecisions = 48;
+  constexpr double kEnoughDecisions = 48;
+  const auto runs = static_cast<double>(inputs_.size());
   return std::ranges::any_of(values, [&](const NamedValue& output) {
     const auto* tensor = std::get_if<Tensor>(&output.value);
     if (tensor == nullptr || model_->interface().FindOutput(output.name) == nullptr) return false;
     const manifest::OutputKind kind = KindOf(output.name, *tensor);
-    if (kind.kind() != manifest::OutputKind::CLASSES) return false;
+    if (!DecidesByRows(kind)) return false;
     const auto decisions = CompareDecisions(kind, *tensor, *tensor, {});
-    return decisions && decisions->count() * std::ssize(inputs_) <= kEnoughDecisions;
+    return decisions && decisions->count() * runs <= kEnoughDecisions;
   });
 }
 
@@ -196,8 +202,7 @@ absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
       const manifest::OutputKind kind = KindOf(*output, *expected);
       if (roles_[i] == Role::kTest)
         tallies[*output].Add(name, *actual, *expected, kind, clear_margin_);
-      if (roles_[i] == Role::kCalibrated && kind.kind() == manifest::OutputKind::CLASSES &&
-          tallies.contains(*output))
+      if (roles_[i] == Role::kCalibrated && DecidesByRows(kind) && tallies.contains(*output))
         tallies[*output].AddOnlyDecisions(*actual, *expected, kind, clear_margin_);
     }
   }

@@ -56,8 +56,8 @@ class TestSet {
   // Every input counts for the noise.
   enum class Role : uint8_t {
     kTest,  // It counts for the accuracy too.
-    // One of the calibration's samples, which counts for a classifier's decisions too. It is here
-    // because those are few, or because it makes an output loud, as a face does a detector's.
+    // One of the calibration's samples, which counts for decisions on classes and text too. It is
+    // here because those are few, or because it makes an output loud, as a face does a detector's.
     kCalibrated,
     kCopy,
   };

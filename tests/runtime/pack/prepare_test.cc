@@ -179,7 +179,8 @@ class RangesTest : public PrepareTest {
     AddConstant("one", Floats({1, 1, 1, 1}, {1}));
     for (size_t i = 0; i < samples.size(); ++i) {
       const std::span<float> x = ElementsOf(i);
-      for (size_t j = 0; j < x.size(); ++j) x[j] = static_cast<float>(j) / std::ssize(x);
+      for (size_t j = 0; j < x.size(); ++j)
+        x[j] = static_cast<float>(j) / static_cast<float>(x.size());
     }
     ElementsOf(0)[0] = static_cast<float>(outlier);
   }
@@ -242,7 +243,7 @@ TEST_F(RangesTest, TakesOutTheShiftThatRoundingGivesAPlainBackground) {
   // A step is 1, so the device rounds three quarters of each image down by 0.4.
   for (size_t i = 0; i < samples.size(); ++i) {
     std::ranges::fill(ElementsOf(i), 10.4F);
-    std::ranges::fill(ElementsOf(i).first(128 * 128), 127.0F);
+    std::ranges::fill(ElementsOf(i).first(ElementsOf(i).size() / 4), 127.0F);
   }
   Precisions precisions;
   EXPECT_NEAR(ErrorsOf(Prepared(precisions)).back(), 0.3, 1e-3);
@@ -252,7 +253,7 @@ TEST_F(RangesTest, CorrectsNoShiftThatTheSamplesDisagreeOn) {
   GivenBetweenTwoConvolutions("between = Relu(first)");
   for (size_t i = 0; i < samples.size(); ++i) {
     std::ranges::fill(ElementsOf(i), i < 5 ? 10.4F : 10.6F);
-    std::ranges::fill(ElementsOf(i).first(128 * 128), 127.0F);
+    std::ranges::fill(ElementsOf(i).first(ElementsOf(i).size() / 4), 127.0F);
   }
   Precisions precisions;
   EXPECT_NEAR(ErrorsOf(Prepared(precisions)).back(), 0, 1e-3);
