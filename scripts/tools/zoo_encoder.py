@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from tools import minilm
 from tools.harness import Reference, Tensors, infer, seam, serve
-from tools.zoo_models import Array
+from tools.zoo_models import cosine
 
 SAMPLES, TESTS = 50, 30
 BUCKETS = 32, 64
@@ -27,10 +27,6 @@ def english_requests() -> list[Tensors]:
     sentences = sorted(set(re.findall(r"[A-Z][a-z ,]{40,250}\.", text)))
     order = np.random.default_rng(0).permutation(len(sentences))
     return [minilm.request_of(np.array([encoder.encode(sentences[i]).ids])) for i in order]
-
-
-def cosine(a: Array, b: Array) -> float:
-    return float(np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b))
 
 
 def measure_encoder(folder: Path, level: str) -> str:

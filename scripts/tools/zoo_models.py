@@ -41,11 +41,12 @@ def overlap_of_best_boxes(actual: Outputs, expected: Outputs) -> float:
     return float(np.mean(shared / (a[:, 2:].prod(1) + b[:, 2:].prod(1) - shared)))
 
 
+def cosine(a: Array, b: Array) -> float:
+    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-30))
+
+
 def lowest_cosine(actual: Outputs, expected: Outputs) -> float:
-    return min(
-        float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-30))
-        for a, b in zip(actual, expected, strict=True)
-    )
+    return min(cosine(a, b) for a, b in zip(actual, expected, strict=True))
 
 
 def write_words(picture: Array, random: np.random.Generator, place: tuple[int, int]) -> None:
