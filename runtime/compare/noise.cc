@@ -5,6 +5,7 @@
 
 #include "runtime/compare/decisions.h"
 #include "runtime/compare/metrics.h"
+#include "runtime/tensor/integer_steps.h"
 
 namespace seam {
 namespace {
@@ -62,7 +63,7 @@ std::vector<manifest::Noise> NoiseMeter::Errors() const {
 }
 
 double RelativeStep(Precision precision, DType dtype) {
-  if (precision == Precision::kInt8) return 1.0 / 127;
+  if (precision == Precision::kInt8) return 1.0 / kStepsOfInt8;
   return dtype == DType::kBfloat16 ? 0x1p-7 : 0x1p-10;
 }
 

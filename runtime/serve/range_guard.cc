@@ -8,6 +8,7 @@
 
 #include "runtime/base/status.h"
 #include "runtime/kernels/convert.h"
+#include "runtime/tensor/integer_steps.h"
 
 namespace seam {
 namespace {
@@ -36,7 +37,7 @@ std::optional<Range> RangeOf(const Port& port, const ValueSpec& input, Precision
   if (port.layout.dtype == DType::kFloat16) return kFloat16;
   if (input.device_peak) {
     if (*input.device_peak >= std::numeric_limits<float>::max()) return std::nullopt;
-    const double peak = *input.device_peak * 128 / 127;
+    const double peak = *input.device_peak * (kStepsOfInt8 + 1) / kStepsOfInt8;
     return Range{-peak, peak, precision == Precision::kInt8};
   }
   if (precision == Precision::kFloat16) return kFloat16;

@@ -8,6 +8,7 @@
 #include "runtime/base/status.h"
 #include "runtime/pack/quantize/channel_probe.h"
 #include "runtime/pack/quantize/linear_layer.h"
+#include "runtime/tensor/integer_steps.h"
 
 namespace seam {
 namespace {
@@ -22,7 +23,6 @@ const std::string& ResultOf(const Node& convolution, const SegmentEditor& editor
 
 absl::Status OffsetTruncation(SegmentEditor& editor, std::span<const NamedValues> samples,
                               const std::set<std::string>& wide, double steps) {
-  constexpr double kStepsOfInt16 = 32767;
   std::vector<Node*> convolutions;
   std::vector<std::string> values;
   for (Node& node : editor.nodes()) {

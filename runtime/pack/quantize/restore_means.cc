@@ -11,6 +11,7 @@
 #include "runtime/pack/quantize/linear_layer.h"
 #include "runtime/pack/quantize/lockstep_run.h"
 #include "runtime/pack/quantize/rounded_values.h"
+#include "runtime/tensor/integer_steps.h"
 
 namespace seam {
 namespace {
@@ -31,7 +32,7 @@ std::span<const NamedValues> SamplesThatFit(SegmentEditor& editor,
 Tensor RoundedToInt8(const Tensor& tensor, float step) {
   const Tensor rounded = Tensor::Allocate(DType::kFloat32, tensor.shape());
   const auto round = [step](float x) {
-    return std::rint(std::clamp(x / step, -128.0F, 127.0F)) * step;
+    return std::rint(std::clamp(x / step, -kStepsOfInt8 - 1, kStepsOfInt8)) * step;
   };
   std::ranges::transform(tensor.elements<float>(), rounded.elements<float>().begin(), round);
   return rounded;
@@ -126,7 +127,7 @@ absl::Status RestoreMeans(SegmentEditor& editor, std::span<const NamedValues> sa
       CorrectBias(layer, results, wanted.at(node.name()));
       layer.Store(editor);
     }
-    const auto step = static_cast<float>(peaks[node.output(0)] / 127);
+    const auto step = static_cast<float>(peaks[node.output(0)] / kStepsOfInt8);
     if (!std::isnormal(step)) continue;
     for (Tensor& result : results) result = RoundedToInt8(result, step);
   }

@@ -12,6 +12,7 @@
 #include "runtime/io/onnx_tensor.h"
 #include "runtime/pack/quantize/channel_probe.h"
 #include "runtime/pack/quantize/linear_layer.h"
+#include "runtime/tensor/integer_steps.h"
 
 namespace seam {
 namespace {
@@ -37,7 +38,6 @@ void RoundWindow(std::span<double> weights, double step) {
 }
 
 std::vector<double> InEightBits(const LinearLayer& layer) {
-  constexpr double kSteps = 127;
   std::vector<double> rounded = layer.weights;
   std::vector<double> peaks(layer.outputs());
   for (size_t i = 0; i < rounded.size(); ++i) {
@@ -45,7 +45,7 @@ std::vector<double> InEightBits(const LinearLayer& layer) {
     peak = std::max(peak, std::abs(rounded[i]));
   }
   for (size_t first = 0; first < rounded.size(); first += layer.window()) {
-    const double step = peaks[layer.OutputOf(first)] / kSteps;
+    const double step = peaks[layer.OutputOf(first)] / kStepsOfInt8;
     if (step > 0) RoundWindow(std::span(rounded).subspan(first, layer.window()), step);
   }
   return rounded;
