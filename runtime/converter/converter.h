@@ -77,6 +77,10 @@ class Converter {
   // and leaves out a Clip which that scale makes redundant. A Clip then sets a tensor's range.
   virtual bool TakesRangesFromClips(const ConverterSettings& /*settings*/) const { return false; }
 
+  // Where the tool chooses the ranges, the share of each int8 tensor's elements that it keeps from
+  // saturating by default.
+  virtual double PercentileOfRanges() const { return 1; }
+
   // By how many of its steps a convolution's int16 result is too low, on average.
   virtual double TruncationOfInt16() const { return 0; }
 

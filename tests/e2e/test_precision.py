@@ -34,16 +34,33 @@ def test_pack_widens_only_the_layer_that_ruins_the_output(project):
     [accuracy] = plan["accuracy"]
     assert accuracy["samples"] == 6
     assert accuracy["overall_relative_l2"] < 0.1
-    assert any("samples that were held back" in line for line in plan["conversion"])
+    assert any(line.endswith("samples that were held back:") for line in plan["conversion"])
     assert project.seam("verify", project.bundle, project.cases).returncode == 0
 
 
 def test_a_classifier_is_judged_on_more_decisions_than_were_held_back(project):
     write_model(project.model, "(float[1, 8] x) => (y) { y = MatMul(x, w) }", 11, w=floats(8, 20))
     project.record(*({"x": x} for x in floats(60, 1, 8)))
-    [accuracy] = project.pack()["accuracy"]
+    plan = project.pack()
+    [accuracy] = plan["accuracy"]
     assert accuracy["samples"] == 15
     assert 48 <= accuracy["decisions"]["count"] < 60
+    more = accuracy["decisions"]["count"] - 15
+    heading = f"held back, with the decisions on {more} that calibrated it:"
+    assert any(line.endswith(heading) for line in plan["conversion"])
+
+
+@pytest.mark.parametrize("project", ["standin/rdk-s100"], indirect=True)
+def test_simulated_rounding_clips_at_the_percentile_that_the_tool_is_given(project):
+    """One element of 65,536 lies beyond that percentile, and makes up most of the output."""
+    graph = "(float[1, 1, 128, 128] x) => (y) { y = Conv(x, w) }"
+    write_model(project.model, graph, 11, w=np.ones((1, 1, 1, 1), np.float32))
+    images = floats(4, 1, 1, 128, 128).clip(-1, 1)
+    images[0, 0, 0, 5, 5] = -1000
+    project.record(*({"x": x} for x in images))
+    [accuracy] = project.pack("--accuracy", "off", "--output-kind", "y=none")["accuracy"]
+    lost = 999 / np.linalg.norm(images)
+    assert accuracy["overall_relative_l2"] == pytest.approx(lost, rel=0.01)
 
 
 def test_a_ruined_model_is_not_passed_for_being_ruined_consistently(project):

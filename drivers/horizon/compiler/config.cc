@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "google/protobuf/struct.pb.h"
@@ -184,7 +185,7 @@ absl::StatusOr<std::string> ConfigFor(const ConversionJob& job, const std::strin
     options.emplace_back("calibration_type", "max");
     // A percentile would clip the outliers that int16 is there to keep.
     if (!wide && !CalibratesByPeaks(settings, chip))
-      options.emplace_back("max_percentile", "0.99995");
+      options.emplace_back("max_percentile", absl::StrCat(kMaxPercentile));
   }
   options.insert(options.end(), settings.tool_options.begin(), settings.tool_options.end());
   for (const auto& [key, value] : options) {

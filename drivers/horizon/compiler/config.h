@@ -15,6 +15,9 @@ namespace seam {
 inline constexpr char kHbGraphFile[] = "segment.onnx";
 inline constexpr char kHbOutputFolder[] = "out";
 
+// The tool's `max_percentile`, where the ranges are left to it and the segment has no int16.
+inline constexpr double kMaxPercentile = 0.99995;
+
 absl::Status CheckSettings(const ConverterSettings& settings, const HorizonChip& chip);
 
 // Whether each tensor's range will be its peak over the samples. It is unless the user has tuned

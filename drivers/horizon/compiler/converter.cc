@@ -80,6 +80,8 @@ class HorizonConverter : public Converter {
     return CalibratesByPeaks(settings, chip_);
   }
 
+  double PercentileOfRanges() const override { return kMaxPercentile; }
+
   // Two shifts each drop bits. This is their mean over MobileNetV3's layers, in the simulator.
   double TruncationOfInt16() const override { return chip_.family == BpuFamily::kBayes ? 0.65 : 0; }
 

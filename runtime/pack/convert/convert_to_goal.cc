@@ -54,8 +54,8 @@ class GoalSeeker {
         goal_(goal),
         samples_(samples),
         tests_(tests),
-        search_({packed.bundle, context_.target, goal_, context_.samples, tests,
-                 MultiplyAddsByNode(packed.workload), context_.cpu, context_.progress}) {}
+        search_({packed.bundle, context_.target, context_.options.settings, goal_, context_.samples,
+                 tests, MultiplyAddsByNode(packed.workload), context_.cpu, context_.progress}) {}
 
   absl::StatusOr<ConversionOutcome> Run() {
     SEAM_RETURN_IF_ERROR(ChooseNv12());
@@ -221,7 +221,10 @@ class GoalSeeker {
     const std::string source = absl::StrCat(attempt.source, ", on ", inputs);
     RecordNoise(attempt.evaluation->noise, source, packed.bundle.manifest());
     if (!HasSamples()) return;
-    packed.plan.add_conversion("accuracy by " + source + ":");
+    std::string heading = "accuracy by " + source;
+    if (const int more = attempt.evaluation->calibration_samples; more > 0)
+      absl::StrAppend(&heading, ", with the decisions on ", more, " that calibrated it");
+    packed.plan.add_conversion(heading + ":");
     for (const report::Plan::Accuracy& output : attempt.evaluation->outputs) {
       *packed.plan.add_accuracy() = output;
       packed.plan.add_conversion("  " + Describe(output));

@@ -48,9 +48,9 @@ bool PrecisionSearch::Offers(NodePrecision precision) const {
 
 absl::StatusOr<RoundingSimulator*> PrecisionSearch::Simulator() {
   if (simulator_ == nullptr) {
-    SEAM_ASSIGN_OR_RETURN(simulator_,
-                          RoundingSimulator::Create(problem_.bundle, problem_.target.precision,
-                                                    problem_.samples, problem_.cpu));
+    SEAM_ASSIGN_OR_RETURN(
+        simulator_, RoundingSimulator::Create(problem_.bundle, problem_.target, problem_.settings,
+                                              problem_.samples, problem_.cpu));
   }
   return simulator_.get();
 }

@@ -37,6 +37,7 @@ class PrecisionSearch {
   struct Problem {
     const Bundle& bundle;
     const Target& target;
+    const ConverterSettings& settings;
     const AccuracyGoal& goal;
     std::span<const Path> samples;  // To calibrate on.
     const TestSet& tests;

@@ -10,7 +10,8 @@
 namespace seam {
 
 absl::StatusOr<std::vector<report::Suspect>> RankLayers(
-    const Packed& packed, const Target& target, std::span<const Path> samples, Device& cpu,
+    const Packed& packed, const Target& target, const ConverterSettings& settings,
+    std::span<const Path> samples, Device& cpu,
     const std::function<void(absl::string_view)>& progress) {
   const AccuracyGoal goal;
   const std::vector<Path> paths(samples.begin(), samples.end());
@@ -18,7 +19,8 @@ absl::StatusOr<std::vector<report::Suspect>> RankLayers(
                         TestSet::Create(packed.bundle, {paths, paths}, goal, cpu));
   Target usual = target;
   usual.wider_precisions.clear();
-  PrecisionSearch search({packed.bundle, usual, goal, samples, *tests, {}, cpu, progress});
+  PrecisionSearch search(
+      {packed.bundle, usual, settings, goal, samples, *tests, {}, cpu, progress});
   const std::vector<std::string> outputs = NamesOf(tests->float_model().interface().outputs);
   SEAM_ASSIGN_OR_RETURN(const std::vector<Sensitivity> ranking,
                         search.Rank({outputs.begin(), outputs.end()}));

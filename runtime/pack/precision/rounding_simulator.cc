@@ -18,25 +18,46 @@
 #include "runtime/pack/quantize/channel_probe.h"
 #include "runtime/pack/quantize/narrow_ranges.h"
 #include "runtime/pack/quantize/prepare.h"
+#include "runtime/tensor/integer_steps.h"
 
 namespace seam {
 namespace {
 
 constexpr char kStepsInput[] = "seam_rounding_steps";
-constexpr float kStepsOfInt8 = 127;
-constexpr float kStepsOfInt16 = 32767;
 constexpr float kStepsOfFloat = 0x1p24F;
 constexpr double kSmallestPeak = 1e-20;
+
+using Peaks = std::map<std::string, double>;  // By tensor.
 
 // What a converter would know of a device step's graph. It is empty for half floats.
 struct CalibratedGraph {
   std::vector<RoundedLayer> rounded;
-  std::map<std::string, double> peaks;       // Of each float tensor that depends on the inputs.
-  std::map<std::string, double> int8_peaks;  // The same, once the ranges have been narrowed.
+  Peaks peaks;       // Of each float tensor that depends on the inputs.
+  Peaks int8_peaks;  // Where each of those saturates in int8.
 };
 
-absl::StatusOr<CalibratedGraph> Calibrate(WorkingGraph& working,
-                                          std::span<const NamedValues> calls) {
+absl::StatusOr<Peaks> MeasureNarrowedPeaks(WorkingGraph working,
+                                           std::span<const std::string> values,
+                                           std::span<const NamedValues> calls) {
+  const std::set<std::string> none;
+  SegmentEditor editor(working, none);
+  SEAM_RETURN_IF_ERROR(NarrowRanges(editor, calls, none));
+  editor.Finish();
+  return MeasurePeaks(working, values, calls);
+}
+
+absl::StatusOr<Peaks> MeasurePercentiles(const WorkingGraph& working,
+                                         std::span<const std::string> values,
+                                         std::span<const NamedValues> calls, double share) {
+  SEAM_ASSIGN_OR_RETURN(const auto histograms, MeasureHistograms(working, values, calls));
+  Peaks peaks;
+  for (size_t i = 0; i < values.size(); ++i) peaks[values[i]] = histograms[i].Percentile(share);
+  return peaks;
+}
+
+absl::StatusOr<CalibratedGraph> Calibrate(WorkingGraph& working, std::span<const NamedValues> calls,
+                                          const Converter& converter,
+                                          const ConverterSettings& settings) {
   CalibratedGraph calibrated;
   SEAM_ASSIGN_OR_RETURN(calibrated.rounded, PrepareForRounding(working, calls, {}));
   std::vector<std::string> values;
@@ -45,12 +66,11 @@ absl::StatusOr<CalibratedGraph> Calibrate(WorkingGraph& working,
     if (type.from_data && type.dtype == DType::kFloat32) values.push_back(name);
   }
   SEAM_ASSIGN_OR_RETURN(calibrated.peaks, MeasurePeaks(working, values, calls));
-  WorkingGraph narrowed = working;
-  const std::set<std::string> none;
-  SegmentEditor editor(narrowed, none);
-  SEAM_RETURN_IF_ERROR(NarrowRanges(editor, calls, none));
-  editor.Finish();
-  SEAM_ASSIGN_OR_RETURN(calibrated.int8_peaks, MeasurePeaks(narrowed, values, calls));
+  SEAM_ASSIGN_OR_RETURN(
+      calibrated.int8_peaks,
+      converter.TakesRangesFromClips(settings)
+          ? MeasureNarrowedPeaks(working, values, calls)
+          : MeasurePercentiles(working, values, calls, converter.PercentileOfRanges()));
   return calibrated;
 }
 
@@ -132,7 +152,7 @@ class RoundingWriter {
 
   std::string Number(double value) { return builder_.Scalar(DType::kFloat32, value); }
 
-  std::string Peak(const std::map<std::string, double>& peaks, const std::string& value) {
+  std::string Peak(const Peaks& peaks, const std::string& value) {
     return Number(std::max(peaks.at(value), kSmallestPeak));
   }
 
@@ -230,8 +250,8 @@ class RoundingWriter {
   const Analysis analysis_;
   const Producers producers_;
   const Precision precision_;
-  const std::map<std::string, double> peaks_;
-  const std::map<std::string, double> int8_peaks_;
+  const Peaks peaks_;
+  const Peaks int8_peaks_;
   Builder builder_;
   std::set<std::string> gates_;  // A converter computes x * gate(x) as one function.
   std::map<std::string, std::vector<onnx::TensorProto>> rounded_;  // By node.
@@ -292,7 +312,9 @@ class SupplyingDevice : public Device {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(
-    Bundle bundle, Precision precision, std::span<const Path> samples, Device& cpu) {
+    Bundle bundle, const Target& target, const ConverterSettings& settings,
+    std::span<const Path> samples, Device& cpu) {
+  const Precision precision = target.precision;
   std::unique_ptr<RoundingSimulator> simulator(new RoundingSimulator);
   Calibration calibration;
   if (precision == Precision::kInt8) {
@@ -312,7 +334,7 @@ absl::StatusOr<std::unique_ptr<RoundingSimulator>> RoundingSimulator::Create(
     CalibratedGraph calibrated;
     if (precision == Precision::kInt8) {
       if (calls.empty()) continue;  // It could not be converted either.
-      SEAM_ASSIGN_OR_RETURN(calibrated, Calibrate(working, calls));
+      SEAM_ASSIGN_OR_RETURN(calibrated, Calibrate(working, calls, *target.converter, settings));
     }
     RoundingWriter writer(std::move(working), std::move(calibrated), precision);
     bundle.AddFile(step->device().onnx(), writer.Write(simulator->sites_));

@@ -20,7 +20,8 @@ namespace seam {
 // its weights and its result as a device would. Which nodes do so can change from run to run. It is
 // for one thread.
 //
-// An int8 tensor saturates at the range that the samples give it. A wider one is not clipped.
+// An int8 tensor saturates at the range that Seam or the converter would give it over the samples.
+// A wider one is not clipped.
 class RoundingSimulator {
  public:
   // A node that computes. Those that only move or select elements are exact.
@@ -30,11 +31,11 @@ class RoundingSimulator {
     bool is_gated = false;  // It is x * gate(x), which a converter fuses and has no CPU kernel for.
   };
 
-  // For int8, the graphs are first prepared on the samples, as they would be for the converter.
-  static absl::StatusOr<std::unique_ptr<RoundingSimulator>> Create(Bundle bundle,
-                                                                   Precision precision,
-                                                                   std::span<const Path> samples,
-                                                                   Device& cpu);
+  // For int8, the graphs are first prepared on the samples, as they would be for the target's
+  // converter with these settings.
+  static absl::StatusOr<std::unique_ptr<RoundingSimulator>> Create(
+      Bundle bundle, const Target& target, const ConverterSettings& settings,
+      std::span<const Path> samples, Device& cpu);
 
   const std::vector<Site>& sites() const { return sites_; }
 

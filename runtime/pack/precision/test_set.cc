@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "runtime/base/status.h"
@@ -188,6 +189,7 @@ std::optional<std::string> TestSet::JudgedOutput(const std::string& value) const
 absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
   NoiseMeter meter = ranges_;
   std::map<std::string, OutputTally> tallies;
+  std::set<size_t> calibration_samples;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     SEAM_ASSIGN_OR_RETURN(const NamedValues values, run(inputs_[i]));
     std::map<absl::string_view, const Value*> by_name;
@@ -202,11 +204,13 @@ absl::StatusOr<Evaluation> TestSet::Evaluate(Run run) const {
       const manifest::OutputKind kind = KindOf(*output, *expected);
       if (roles_[i] == Role::kTest)
         tallies[*output].Add(name, *actual, *expected, kind, clear_margin_);
-      if (roles_[i] == Role::kCalibrated && DecidesByRows(kind) && tallies.contains(*output))
+      if (roles_[i] == Role::kCalibrated && DecidesByRows(kind) && tallies.contains(*output)) {
         tallies[*output].AddOnlyDecisions(*actual, *expected, kind, clear_margin_);
+        calibration_samples.insert(i);
+      }
     }
   }
-  Evaluation evaluation;
+  Evaluation evaluation{.calibration_samples = static_cast<int>(calibration_samples.size())};
   for (const auto& [name, tally] : tallies) evaluation.outputs.push_back(tally.Result(name));
   evaluation.noise = meter.Errors();
   return evaluation;

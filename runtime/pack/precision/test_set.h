@@ -28,6 +28,7 @@ struct Evaluation {
 
   std::vector<report::Plan::Accuracy> outputs;
   std::vector<manifest::Noise> noise;
+  int calibration_samples = 0;  // Whose decisions count beside those of the samples held back.
 };
 
 // Some inputs, and every value that an unconverted bundle gives for them in float.

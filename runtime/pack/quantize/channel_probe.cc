@@ -49,6 +49,17 @@ absl::StatusOr<std::map<std::string, double>> MeasurePeaks(const WorkingGraph& w
   return peaks;
 }
 
+absl::StatusOr<std::vector<Histogram>> MeasureHistograms(const WorkingGraph& working,
+                                                         std::span<const std::string> values,
+                                                         std::span<const NamedValues> samples) {
+  std::vector<Histogram> histograms(values.size());
+  const auto count = [&](size_t index, const Tensor& tensor) {
+    histograms[index].Add(tensor.elements<float>());
+  };
+  SEAM_RETURN_IF_ERROR(ObserveValues(working, {}, values, samples, count));
+  return histograms;
+}
+
 void ChannelProbe::Watch(const std::string& value, int rank, int channel_axis) {
   std::vector<int64_t> others(rank);
   std::iota(others.begin(), others.end(), 0);

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "runtime/graph/passes/working_graph.h"
+#include "runtime/pack/quantize/histogram.h"
 #include "runtime/tensor/value.h"
 
 namespace seam {
@@ -24,6 +25,11 @@ absl::Status ObserveValues(const WorkingGraph& working, Fragment added,
 absl::StatusOr<std::map<std::string, double>> MeasurePeaks(const WorkingGraph& working,
                                                            std::span<const std::string> values,
                                                            std::span<const NamedValues> samples);
+
+// One for each of these float32 values, over the samples.
+absl::StatusOr<std::vector<Histogram>> MeasureHistograms(const WorkingGraph& working,
+                                                         std::span<const std::string> values,
+                                                         std::span<const NamedValues> samples);
 
 // Of each channel of one tensor, over all samples.
 struct ChannelStatistics {

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
+
+#include "runtime/tensor/integer_steps.h"
 
 namespace seam {
 namespace {
@@ -26,9 +29,17 @@ void Histogram::Add(std::span<const float> elements) {
   }
 }
 
+double Histogram::Percentile(double share) const {
+  const uint32_t first_negative = counts_.size() / 2;
+  const double wanted = share * static_cast<double>(std::reduce(counts_.begin(), counts_.end()));
+  uint32_t bin = 0;
+  for (int64_t seen = 0; static_cast<double>(seen) < wanted; ++bin)
+    seen += counts_[bin] + counts_[first_negative + bin];
+  return std::min(std::bit_cast<float>(bin << kDroppedBits), peak_);
+}
+
 double Histogram::SquaredErrorAt(double threshold, absl::FunctionRef<double(double)> effect) const {
-  constexpr double kSteps = 127;
-  const double typical_rounding = threshold / kSteps / std::sqrt(12.0);
+  const double typical_rounding = threshold / kStepsOfInt8 / std::sqrt(12.0);
   double sum = 0;
   for (uint32_t bin = 0; bin < counts_.size(); ++bin) {
     if (counts_[bin] == 0) continue;

@@ -20,6 +20,10 @@ class Histogram {
   // The largest magnitude. Infinities and NaN do not count.
   double peak() const { return peak_; }
 
+  // A magnitude that at least this share of the elements do not exceed. It is the upper edge of a
+  // bin, or the peak.
+  double Percentile(double share) const;
+
   // The magnitude at which int8 should saturate, for the least squared error in `effect(x)`. A
   // lower one rounds more finely and clips more. It is the peak where nothing is gained by
   // clipping.

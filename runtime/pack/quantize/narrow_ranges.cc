@@ -75,11 +75,8 @@ void InsertClip(SegmentEditor& editor, const std::string& value, double threshol
 absl::Status NarrowRanges(SegmentEditor& editor, std::span<const NamedValues> samples,
                           const std::set<std::string>& wide) {
   const std::vector<std::string> values = FindValuesToNarrow(editor, wide);
-  std::vector<Histogram> histograms(values.size());
-  const auto count = [&](size_t index, const Tensor& tensor) {
-    histograms[index].Add(tensor.elements<float>());
-  };
-  SEAM_RETURN_IF_ERROR(ObserveValues(editor.working(), {}, values, samples, count));
+  SEAM_ASSIGN_OR_RETURN(const auto histograms,
+                        MeasureHistograms(editor.working(), values, samples));
   std::vector<double> thresholds;
   thresholds.reserve(values.size());
   for (size_t i = 0; i < values.size(); ++i)

@@ -99,9 +99,9 @@ class Bisection {
                           PackFiles(packing_, packing_.options, /*convert=*/false));
     SEAM_ASSIGN_OR_RETURN(const auto cpu,
                           OpenDevice("cpu", {.cpu_threads_per_call = AvailableCores()}));
-    SEAM_ASSIGN_OR_RETURN(
-        const std::vector<report::Suspect> suspects,
-        RankLayers(packed, *target, {&paths_.at(round.failing_case), 1}, *cpu, PrintProgress));
+    SEAM_ASSIGN_OR_RETURN(const std::vector<report::Suspect> suspects,
+                          RankLayers(packed, *target, packing_.conversion.settings,
+                                     {&paths_.at(round.failing_case), 1}, *cpu, PrintProgress));
     double squares = 0;
     for (const report::Suspect& suspect : suspects)
       squares += suspect.relative_l2() * suspect.relative_l2();
