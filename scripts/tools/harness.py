@@ -23,6 +23,7 @@ Tensors = Mapping[str, NDArray[Any]]
 
 ROOT = Path(__file__).resolve().parents[2]
 HOST = (str(ROOT / "build" / os.environ.get("SEAM_PRESET", "host") / "bin/seam"),)
+ON_X5 = (str(ROOT / "scripts/with-sdk"), "real/rdk-x5", *HOST)
 TEST_TOOLS = ROOT / ".deps/test-tools/scripts"
 BOARD = (
     str(ROOT / ".deps/qemu/qemu-aarch64"),

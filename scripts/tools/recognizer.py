@@ -14,9 +14,8 @@ import numpy as np
 import tritonclient.grpc as triton
 from PIL import Image, ImageDraw, ImageFont
 
-from tools.harness import HOST, ROOT, Reference, Tensors, seam, serve, triton_inputs, write_case
+from tools.harness import ON_X5, Reference, Tensors, seam, serve, triton_inputs, write_case
 
-ON_X5 = (str(ROOT / "scripts/with-sdk"), "real/rdk-x5", *HOST)
 BUCKETS = (80, 160, 320)
 HEIGHT = 32
 # The model's classes after its blank, as far as the drawn lines use them.

@@ -15,9 +15,9 @@ from tritonclient.utils import InferenceServerException
 
 from conftest import floats, write_model
 from small_decoder import END, VOCABULARY, prompt_of, write_decoder
-from speech import SENTENCES, speak
 from tools.decoding import Decoder, export, run_with_optimum
 from tools.harness import ROOT, Reference, infer, seam, serve, triton_inputs
+from tools.speech import SENTENCES, speak
 
 SDK = "standin/ascend-310b"
 BUCKETS = "--dim batch_size=1,8 --dim sequence_length=4 --dim past_sequence_length=16,64".split()  # noqa: SIM905

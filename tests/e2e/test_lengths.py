@@ -8,8 +8,8 @@ import pytest
 import tritonclient.grpc as triton
 
 from conftest import floats, write_model
-from speech import SENTENCES, speak
 from tools.harness import Reference, infer, infer_at_once, peers, serve, triton_inputs
+from tools.speech import SENTENCES, speak
 
 SDK = "standin/ascend-310b"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tools.bench.measure import ON_STANDIN, medians, seconds_of, write_model, write_samples
-from tools.harness import HOST, ROOT, seam, serve, write_case
+from tools.bench.measure import medians, seconds_of, write_model, write_samples
+from tools.harness import ON_X5, ROOT, seam, serve, write_case
 
 
 def verify_row(folder: Path, rounds: int) -> None:
@@ -76,7 +76,7 @@ def repack_row(folder: Path, _rounds: int) -> None:
     timed = f"bash {timer} {ROOT}/.deps/horizon/bin"
     flags += [f"--converter={timed}/hb_mapper", f"--converter-python={timed}/python"]
     flags += ["-o", folder / "m.seam"]
-    program = ("env", f"XDG_CACHE_HOME={folder}", ON_STANDIN[0], "real/rdk-x5", *HOST)
+    program = ("env", f"XDG_CACHE_HOME={folder}", *ON_X5)
 
     def pack(*changes: str) -> str:
         log.write_text("")

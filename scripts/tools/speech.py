@@ -1,10 +1,12 @@
-"""Synthetic speech for the slow tests to transcribe."""
+"""Synthetic speech, for the slow tests and the benchmarks."""
 
 import io
 import subprocess
 import wave
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tools.harness import ROOT
 
@@ -21,12 +23,12 @@ SENTENCES = [
 ]
 
 
-def speak(sentence):
+def speak(sentence: str) -> NDArray[np.float64]:
     """Samples at 16 kHz, between -1 and 1."""
     subprocess.run([ROOT / "scripts/setup", "--speech"], check=True)
     root = ROOT / ".deps/speech/usr"
     libraries = root / "lib/x86_64-linux-gnu"
-    loader = [libraries / "ld-linux-x86-64.so.2", "--library-path"]
+    loader: list[Path | str] = [libraries / "ld-linux-x86-64.so.2", "--library-path"]
     program = [*loader, f"{libraries}:{libraries}/pulseaudio", root / "bin/espeak-ng"]
     spoken = subprocess.run(
         [*program, f"--path={libraries}", "-s", "150", "--stdout", sentence],
