@@ -26,7 +26,9 @@ from tools.zoo_models import MODELS, Array, Outputs, ZooModel
 from tools.zoo_recipe import Recipe, normalized
 
 WORK = ROOT / "build/zoo"
-SAMPLES, TESTS = 50, 100
+# Places in the order of the public images.
+SAMPLES = range(50)
+TEST_SETS = {"development": range(50, 150), "confirmation": range(650, 950)}
 
 # The zoo needs an export at opset 11. Seam gets the exporter's default.
 EXPORT = """import sys, timm, torch
@@ -57,9 +59,9 @@ def files_of(model: ZooModel, folder: Path) -> tuple[Path, Path]:
     return files
 
 
-def read_pictures(model: ZooModel) -> list[Array]:
+def read_pictures(model: ZooModel, places: range) -> list[Array]:
     pictures = []
-    for seed, image in enumerate(islice(public_images(), SAMPLES + TESTS)):
+    for seed, image in islice(enumerate(public_images()), places.start, places.stop):
         picture = cv2.resize(image, (model.width, model.height))
         pictures.append(
             model.paint(picture, np.random.default_rng(seed)) if model.paint else picture
@@ -93,8 +95,8 @@ class Comparison:
         self.model, self.level = model, arguments.level
         self.folder = WORK / f"{model.name}_{self.level}"
         self.source, self.recipe_source = files_of(model, arguments.models)
-        pictures = read_pictures(model)
-        self.samples, self.tests = pictures[:SAMPLES], pictures[SAMPLES:]
+        self.samples = read_pictures(model, SAMPLES)
+        self.tests = read_pictures(model, TEST_SETS[arguments.tests])
         self.accuracy = arguments.accuracy
         self.release: Path | None = arguments.release
         self.recipe = Recipe(model, self.recipe_source, self.folder / "recipe")
@@ -189,6 +191,12 @@ def main() -> None:
         "--release", type=Path, help="a checkout of 0.1.0, built for host and board"
     )
     parser.add_argument("--accuracy", help="another goal for seam pack")
+    parser.add_argument(
+        "--tests",
+        choices=TEST_SETS,
+        default="development",
+        help="the test images. Tune nothing on the confirmation set",
+    )
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
     print("| Model | Measure | By | BPU time, pieces | CPU nodes | Accuracy | On the BPU |")
