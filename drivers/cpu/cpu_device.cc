@@ -15,6 +15,7 @@
 #include "absl/strings/match.h"
 #include "drivers/cpu/helper_threads.h"
 #include "drivers/cpu/ort_value.h"
+#include "drivers/cpu/unsigned_weights.h"
 #include "onnx/onnx_pb.h"
 #include "runtime/kernels/copy.h"
 
@@ -172,6 +173,13 @@ class CpuSegment : public Segment {
   std::atomic<bool> was_long_ = false;  // The last call.
 };
 
+// Empty if the model needs no change. One that does not parse is left for the runtime to refuse.
+std::string WithUnsignedWeights(absl::string_view bytes) {
+  onnx::ModelProto model;
+  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return "";
+  return MakeWeightsUnsigned(model) ? model.SerializeAsString() : "";
+}
+
 class CpuDevice : public Device {
  public:
   explicit CpuDevice(int threads_per_call) : threads_per_call_(threads_per_call) {}
@@ -193,8 +201,15 @@ class CpuDevice : public Device {
       // A graph holds its weights, and must not name files.
       options.AddConfigEntry("session.model_external_initializers_file_folder_path", "/dev/null");
       if (source.throwaway) options.AddConfigEntry("session.disable_prepacking", "1");
+      std::string rewritten;
+      if (SaturatesMixedSignProducts()) {
+        // The optimiser would otherwise fuse DequantizeLinear and float nodes into such products.
+        options.AddConfigEntry("session.disable_quant_qdq", "1");
+        rewritten = WithUnsignedWeights(source.onnx);
+      }
+      const absl::string_view bytes = rewritten.empty() ? source.onnx : rewritten;
       return std::make_unique<CpuSegment>(
-          Ort::Session(environment, source.onnx.data(), source.onnx.size(), options));
+          Ort::Session(environment, bytes.data(), bytes.size(), options));
     } catch (const Ort::Exception& error) {
       return FromOrtError(error);
     }
