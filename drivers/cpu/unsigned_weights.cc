@@ -1,9 +1,9 @@
 #include "drivers/cpu/unsigned_weights.h"
 
 #include <string>
+#include <unordered_map>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "runtime/graph/ir/builder.h"
 #include "runtime/graph/ir/graph.h"
 
@@ -38,7 +38,7 @@ constexpr IntegerProduct kIntegerProducts[] = {
 };
 
 // The element types that a graph states, as ONNX numbers them.
-using StatedTypes = absl::flat_hash_map<std::string, int>;
+using StatedTypes = std::unordered_map<std::string, int>;
 
 void AddStatedTypes(const Graph& graph, StatedTypes& types) {
   for (const auto* values : {&graph.input(), &graph.value_info()}) {
