@@ -96,9 +96,7 @@ bool ShiftWeights(Graph& graph, StatedTypes types, Builder& builder) {
       ShiftInput(node, product.weights.zero_point, builder);
       changed = true;
     }
-    Fragment shifts = std::exchange(builder.fragment(), {});
-    for (auto& constant : shifts.constants) *graph.add_initializer() = std::move(constant);
-    for (Node& shift : shifts.nodes) *graph.add_node() = std::move(shift);
+    AppendFragment(std::exchange(builder.fragment(), {}), graph);
     *graph.add_node() = std::move(node);
   }
   return changed;

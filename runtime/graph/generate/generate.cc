@@ -87,9 +87,7 @@ void ScoreOnlyTheLastPosition(Graph& decoder, int opset) {
     take_last("logits");
   }
   builder.NameResult("last_logits");
-  for (Node& node : builder.fragment().nodes) *decoder.add_node() = std::move(node);
-  for (onnx::TensorProto& constant : builder.fragment().constants)
-    *decoder.add_initializer() = std::move(constant);
+  AppendFragment(std::move(builder.fragment()), decoder);
   decoder.add_output()->set_name("last_logits");
 }
 

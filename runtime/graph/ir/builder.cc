@@ -42,6 +42,12 @@ onnx::AttributeProto StringAttribute(std::string name, std::string value) {
   return attribute;
 }
 
+void AppendFragment(Fragment fragment, Graph& graph) {
+  for (Node& node : fragment.nodes) *graph.add_node() = std::move(node);
+  for (onnx::TensorProto& constant : fragment.constants)
+    *graph.add_initializer() = std::move(constant);
+}
+
 std::string Builder::Op(const std::string& op, const std::vector<std::string>& inputs,
                         std::vector<onnx::AttributeProto> attributes) {
   Node& node = fragment_.nodes.emplace_back();

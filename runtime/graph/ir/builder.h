@@ -23,6 +23,9 @@ struct Fragment {
   std::deque<onnx::TensorProto> constants;
 };
 
+// Puts the nodes after the graph's own, and the constants among its initializers.
+void AppendFragment(Fragment fragment, Graph& graph);
+
 // Writes nodes as one opset spells them. Each call returns the name of its result.
 class Builder {
  public:

@@ -54,9 +54,7 @@ void RebuildEnteringSizes(const Analysis& outside, const AxisSet& plain_axes, Re
     sizes.Define(rebuilt, type);
     for (Node& node : *working.graph().mutable_node()) ReplaceReads(node, input.name(), rebuilt);
   }
-  for (Node& node : builder.fragment().nodes) *working.graph().add_node() = std::move(node);
-  for (onnx::TensorProto& constant : builder.fragment().constants)
-    *working.graph().add_initializer() = std::move(constant);
+  AppendFragment(std::move(builder.fragment()), working.graph());
   SortNodes(working);
 }
 

@@ -293,9 +293,7 @@ class RegionSplitter {
     }
     for (const std::string& output : core_outputs_)
       *graph.add_output() = InferredType{.dtype = analysis_.Of(output).dtype}.ToOnnx(output);
-    for (Node& node : core_.fragment().nodes) *graph.add_node() = std::move(node);
-    for (onnx::TensorProto& constant : core_.fragment().constants)
-      *graph.add_initializer() = std::move(constant);
+    AppendFragment(std::move(core_.fragment()), graph);
     SortNodes(core);
     return core;
   }

@@ -40,9 +40,7 @@ class SegmentWriter {
     for (const Placed* placed : stage_.nodes) AddNode(*placed);
     for (const std::string& output : stage_.outputs)
       *graph().add_output() = InferredOf(output).ToOnnx(output);
-    for (Node& node : builder_.fragment().nodes) *graph().add_node() = std::move(node);
-    for (auto& constant : builder_.fragment().constants)
-      *graph().add_initializer() = std::move(constant);
+    AppendFragment(std::move(builder_.fragment()), graph());
     WriteHeader();
     return std::move(result_);
   }

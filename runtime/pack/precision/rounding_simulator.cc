@@ -108,9 +108,7 @@ class RoundingWriter {
     onnx::ModelProto model = working_.model;
     Graph& graph = *model.mutable_graph();
     graph.clear_node();
-    for (Node& node : builder_.fragment().nodes) *graph.add_node() = std::move(node);
-    for (onnx::TensorProto& constant : builder_.fragment().constants)
-      *graph.add_initializer() = std::move(constant);
+    AppendFragment(std::move(builder_.fragment()), graph);
     *graph.add_input() = InferredType{.dtype = DType::kFloat32}.ToOnnx(kStepsInput);
     return model.SerializeAsString();
   }

@@ -18,9 +18,7 @@ absl::Status ObserveValues(const WorkingGraph& working, Fragment added,
   if (values.empty()) return absl::OkStatus();
   onnx::ModelProto model = working.model;
   Graph& graph = *model.mutable_graph();
-  for (Node& node : added.nodes) *graph.add_node() = std::move(node);
-  for (onnx::TensorProto& constant : added.constants)
-    *graph.add_initializer() = std::move(constant);
+  AppendFragment(std::move(added), graph);
   graph.clear_output();
   for (const std::string& value : values) graph.add_output()->set_name(value);
   SEAM_ASSIGN_OR_RETURN(const std::unique_ptr<Segment> probe,
